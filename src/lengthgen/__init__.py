@@ -1,0 +1,1 @@
+"""Length generalization transfer in transformers: a replication."""

@@ -1,0 +1,16 @@
+"""The one exception that users see without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class LengthgenError(Exception):
+    """Something that the user can put right. The message is one line and names the cause."""
+
+
+def unknown(kind: str, name: object, allowed: Iterable[str]) -> str:
+    """Word the error for a name that is not among the allowed ones."""
+    allowed = list(allowed)
+    nearest = difflib.get_close_matches(str(name), allowed, n=1)
+    hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
+    return f"unknown {kind} {name!r}{hint}; allowed: {', '.join(allowed)}"

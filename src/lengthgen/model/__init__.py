@@ -1,0 +1,1 @@
+"""One Llama over packed batches, for training from scratch and for pretrained weights."""

@@ -1,0 +1,1 @@
+"""Fused kernels. Each is tested against the plain PyTorch that it stands in for."""

@@ -1,0 +1,115 @@
+"""A vector of 16 floats for Numba, which LLVM maps to the CPU's SIMD registers.
+
+Attention over a few dozen tokens is made of loops too short for LLVM to vectorise by itself.
+"""
+
+import math
+import operator
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core.cgutils import get_or_insert_function
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 16
+_VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_INTEGERS = ir.VectorType(ir.IntType(32), LANES)
+
+
+class Lanes(types.Type):
+    def __init__(self) -> None:
+        super().__init__(name="Lanes")
+
+
+lanes = Lanes()
+register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    return builder.gep(array.data, [arguments[1]])
+
+
+def _vector_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.bitcast(_address(context, builder, signature, arguments), _VECTOR.as_pointer())
+
+
+def _broadcast(builder: Any, value: Any) -> Any:
+    first = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
+    return builder.shuffle_vector(first, first, _INTEGERS(None))
+
+
+@intrinsic
+def load(_: Any, array: Any, offset: Any) -> Any:
+    """The 16 floats from a flat offset. Bounds are not checked, here or below."""
+    return lanes(array, types.intp), lambda c, b, s, a: b.load(_vector_address(c, b, s, a), align=4)
+
+
+@intrinsic
+def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _vector_address(context, builder, signature, arguments), 4)
+
+    return types.void(array, types.intp, lanes), emit
+
+
+@intrinsic
+def splat(_: Any, value: Any) -> Any:
+    """One number in every lane."""
+    return lanes(types.float32), lambda c, b, s, a: _broadcast(b, a[0])
+
+
+@intrinsic
+def splat_at(_: Any, array: Any, offset: Any) -> Any:
+    """The float at a flat offset, in every lane."""
+    return lanes(array, types.intp), lambda c, b, s, a: _broadcast(b, b.load(_address(c, b, s, a)))
+
+
+@intrinsic
+def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *arguments[:2]), *arguments[2:])
+
+    return lanes(lanes, lanes, lanes, lanes), emit
+
+
+@intrinsic
+def exp2(_: Any, power: Any) -> Any:
+    """2 ** power to float32 precision, and exactly 0 below 2 ** -60, which avoids denormals."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        rint = get_or_insert_function(builder.module, kind, f"llvm.rint.v{LANES}f32")
+        tiny = builder.fcmp_ordered("<", arguments[0], _VECTOR([-60.0] * LANES))
+        power = builder.select(tiny, _VECTOR([-127.0] * LANES), arguments[0])
+        whole = builder.call(rint, [power])
+        fraction, series = builder.fsub(power, whole), _VECTOR([_EXP2_SERIES[-1]] * LANES)
+        for coefficient in reversed(_EXP2_SERIES[:-1]):
+            product = builder.fmul(series, fraction, flags=["contract"])
+            series = builder.fadd(product, _VECTOR([coefficient] * LANES), flags=["contract"])
+        exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * LANES))
+        scale = builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), _VECTOR)
+        return builder.fmul(series, scale)
+
+    return lanes(lanes), emit
+
+
+_EXP2_SERIES = [math.log(2) ** order / math.factorial(order) for order in range(7)]
+
+
+def _define(python_operator: Any, instruction: str) -> None:
+    @type_callable(python_operator)
+    def typer(_: Any) -> Any:
+        return lambda left, right: lanes if left == right == lanes else None
+
+    @lower_builtin(python_operator, Lanes, Lanes)
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        # `contract` lets a product and a sum become one fused multiply-add.
+        return getattr(builder, instruction)(*arguments, flags=["contract"])
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

@@ -1,0 +1,91 @@
+"""The settings that determine one training run."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from lengthgen.tasks import Task
+
+Count = Annotated[int, Field(ge=1, strict=True)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
+HEAD_SIZES = (16, 32, 64, 128)  # what the attention kernels tile
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class Architecture(Settings):
+    width: Count
+    layers: Count
+    heads: Count
+    mlp_width: Annotated[Count, Field(multiple_of=16)]
+    key_heads: Count | None = None  # fewer than `heads` gives grouped-query attention
+    positions: Literal["rope", "none"] = "rope"
+    rope_base: Positive = 1e5
+    norm_eps: Positive = 1e-6
+    init_std: Positive = 0.02
+    tied: bool = False  # the output head is the embedding
+
+    @property
+    def head_size(self) -> int:
+        return self.width // self.heads
+
+    @model_validator(mode="after")
+    def _heads_fit(self) -> Self:
+        if self.width / self.heads not in HEAD_SIZES:
+            raise ValueError(f"width / heads is {self.width / self.heads:g}; allowed: {HEAD_SIZES}")
+        if self.heads % (self.key_heads or self.heads):
+            raise ValueError("key_heads must divide heads")
+        return self
+
+
+class Pretrained(Settings):
+    name: str  # on the Hugging Face Hub, or a folder
+    revision: str = "main"
+    untrained: bool = False  # take the architecture and tokenizer, but not the weights
+
+
+class Optimizer(Settings):
+    rate: Positive  # AdamW's peak learning rate
+    muon_rate: Positive | None = None  # where set, Muon trains the blocks' matrices
+    betas: tuple[Share, Share] = (0.9, 0.98)
+    eps: Positive = 1e-12
+    weight_decay: Share = 0.01  # of matrices, not of norm gains
+    clip: Positive = 1.0  # of the gradient's norm
+    warmup: Share = 0.1  # share of the steps
+    decay: Share = 0.25  # share of the steps, at the end, along a cosine
+    final_rate: Share = 0.01  # share of the peak
+
+
+class Training(Settings):
+    model: Architecture | Pretrained
+    optimizer: Optimizer
+    steps: Count
+    batch: Count  # examples a step
+    checkpoints: Count  # evenly spaced weights that are kept and tested; the last is the result
+    data_seed: Seed = 0
+
+    @property
+    def checkpoint_steps(self) -> list[int]:
+        count = min(self.checkpoints, self.steps)
+        return [self.steps * index // count for index in range(1, count + 1)]
+
+
+class Member(Settings):
+    """A task of a group, and the longest length that it is trained on."""
+
+    task: Task
+    limit: Count
+
+    @property
+    def lengths(self) -> range:
+        return range(self.task.lengths.start, self.limit + 1)
+
+
+class Run(Settings):
+    group: tuple[Member, ...]  # the main task first
+    training: Training
+    seed: Seed  # of the initial weights; the data do not depend on it

@@ -1,0 +1,1 @@
+"""Batches, the optimisation step, and the Lightning loop around them."""
