@@ -4,6 +4,7 @@
 fused kernel that never looks at the pairs of tokens that packing masks out.
 """
 
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -47,43 +48,51 @@ def attention_pattern(query: Tensor, key_value: Tensor, reach: Reach) -> Tensor:
 
 def attend(query: Tensor, key_value: Tensor, reach: Reach) -> Tensor:
     """(queries, heads, size) and (tokens, 2, key heads, size) give (queries, heads, size)."""
-    return _forward(query, key_value, *reach)[0]
+    return _Attend.apply(query, key_value, *reach)
 
 
-def _kernels(tensor: Tensor) -> ModuleType:
-    return import_module(f"lengthgen.model.kernels.attention_{tensor.device.type}")
+class _Attend(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, query: Tensor, key_value: Tensor, rotation: Tensor, first: Tensor, last: Tensor
+    ) -> Tensor:
+        inputs = [query, key_value, rotation, first, last]
+        kernel = _opaque_forward if torch.compiler.is_compiling() else _forward
+        output, log_sums = kernel(inputs)
+        ctx.save_for_backward(*inputs, output, log_sums)
+        return output
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        kernel = _opaque_backward if torch.compiler.is_compiling() else _backward
+        d_query, d_key_value = kernel([gradient, *ctx.saved_tensors])
+        return d_query, d_key_value, None, None, None
 
 
-# Custom operators, so that torch.compile treats the kernels as opaque.
-@torch.library.custom_op("lengthgen::attend", mutates_args=())
-def _forward(
-    query: Tensor, key_value: Tensor, rotation: Tensor, first: Tensor, last: Tensor
-) -> tuple[Tensor, Tensor]:
-    inputs = (query, key_value, rotation, first, last)
-    return _kernels(query).forward(*(tensor.contiguous() for tensor in inputs))
+@cache
+def _kernels(device: torch.device) -> ModuleType:
+    return import_module(f"lengthgen.model.kernels.attention_{device.type}")
 
 
-@torch.library.custom_op("lengthgen::attend_backward", mutates_args=())
+def _forward(tensors: list[Tensor]) -> list[Tensor]:
+    return _kernels(tensors[0].device).forward(*(tensor.contiguous() for tensor in tensors))
+
+
 def _backward(tensors: list[Tensor]) -> list[Tensor]:
-    return _kernels(tensors[0]).backward(*(tensor.contiguous() for tensor in tensors))
+    return _kernels(tensors[0].device).backward(*(tensor.contiguous() for tensor in tensors))
 
 
-@_forward.register_fake
-def _(query: Tensor, key_value: Tensor, rotation: Tensor, *_: Tensor) -> tuple[Tensor, Tensor]:
-    return query.new_empty(query.shape), rotation.new_empty(query.shape[:2])
+# torch.compile needs the kernels as custom operators. Eager code skips that slower dispatch.
+_opaque_forward = torch.library.custom_op("lengthgen::attend", _forward, mutates_args=())
+_opaque_backward = torch.library.custom_op("lengthgen::attend_backward", _backward, mutates_args=())
 
 
-@_backward.register_fake
+@_opaque_forward.register_fake
+def _(tensors: list[Tensor]) -> list[Tensor]:
+    query, _, rotation, *_ = tensors
+    return [query.new_empty(query.shape), rotation.new_empty(query.shape[:2])]
+
+
+@_opaque_backward.register_fake
 def _(tensors: list[Tensor]) -> list[Tensor]:
     return [tensor.new_empty(tensor.shape) for tensor in tensors[1:3]]
-
-
-def _save(ctx: Any, inputs: tuple[Tensor, ...], output: tuple[Tensor, ...]) -> None:
-    ctx.save_for_backward(*inputs, *output)
-
-
-def _gradients(ctx: Any, gradient: Tensor, _: Tensor) -> tuple[Tensor | None, ...]:
-    return *_backward([gradient, *ctx.saved_tensors]), None, None, None
-
-
-_forward.register_autograd(_gradients, setup_context=_save)

@@ -12,7 +12,7 @@ from torch import Tensor
 # (queries, keys, warps) a tile
 FORWARD_TILE = (64, 32, 4)
 QUERY_GRADIENT_TILE = (64, 32, 4)
-KEY_GRADIENT_TILE = (32, 64, 4)
+KEY_GRADIENT_TILE = (16, 64, 4)
 MASKED = tl.constexpr(-1e30)
 LOG2_E = tl.constexpr(1.4426950408889634)
 
@@ -22,12 +22,12 @@ kernel = triton.jit(do_not_specialize=["count", "tokens"])
 
 def forward(
     query: Tensor, key_value: Tensor, rotation: Tensor, first: Tensor, last: Tensor
-) -> tuple[Tensor, Tensor]:
+) -> list[Tensor]:
     output, log_sums = torch.empty_like(query), rotation.new_empty(query.shape[:2])
     grid = (triton.cdiv(len(query), FORWARD_TILE[0]) * query.shape[1],)
     shape = _shape(query, key_value, FORWARD_TILE)
     _forward[grid](query, key_value, rotation, first, last, output, log_sums, **shape)
-    return output, log_sums
+    return [output, log_sums]
 
 
 def backward(

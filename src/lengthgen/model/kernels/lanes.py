@@ -74,6 +74,46 @@ def if_less(_: Any, left: Any, right: Any, then: Any, otherwise: Any) -> Any:
     return lanes(lanes, lanes, lanes, lanes), emit
 
 
+def _shuffle(pattern: list[int]) -> Any:
+    """A function that picks these lanes from two vectors laid end to end."""
+
+    @intrinsic
+    def pick(_: Any, left: Any, right: Any) -> Any:
+        return lanes(lanes, lanes), lambda c, b, s, a: b.shuffle_vector(*a, _INTEGERS(pattern))
+
+    return pick
+
+
+# These two take even lanes from the first vector, and odd lanes from the second.
+evens = _shuffle([(lane & ~1) + lane % 2 * LANES for lane in range(LANES)])
+odds = _shuffle([(lane | 1) + lane % 2 * LANES for lane in range(LANES)])
+
+
+@intrinsic
+def transpose(_: Any, target: Any, to: Any, to_row: Any, source: Any, at: Any, row: Any) -> Any:
+    """Copy a square of 16 x 16, transposed. Each side is an array, an offset and a row stride."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        def rows(first: int) -> list[Any]:
+            array, start, stride = arguments[first : first + 3]
+            data = context.make_array(signature.args[first])(context, builder, array).data
+            offsets = [builder.add(start, builder.mul(stride, start.type(i))) for i in range(LANES)]
+            return [builder.bitcast(builder.gep(data, [o]), _VECTOR.as_pointer()) for o in offsets]
+
+        vectors = [builder.load(address, align=4) for address in rows(3)]
+        for bit in (1, 2, 4, 8):  # exchange one bit of the row and column indices at a time
+            keep = [(lane & ~bit) + (LANES if lane & bit else 0) for lane in range(LANES)]
+            patterns = _INTEGERS(keep), _INTEGERS([lane + bit for lane in keep])
+            vectors = [
+                builder.shuffle_vector(vectors[i & ~bit], vectors[i | bit], patterns[bool(i & bit)])
+                for i in range(LANES)
+            ]
+        for vector, address in zip(vectors, rows(0), strict=True):
+            builder.store(vector, address, 4)
+
+    return types.void(target, types.intp, types.intp, source, types.intp, types.intp), emit
+
+
 @intrinsic
 def exp2(_: Any, power: Any) -> Any:
     """2 ** power to float32 precision, and exactly 0 below 2 ** -60, which avoids denormals."""
