@@ -1,9 +1,7 @@
 """Small models and groups that several test files share."""
 
 import torch
-from transformers import LlamaConfig, LlamaForCausalLM
 
-from lengthgen.model.convert import config_of, weights_of
 from lengthgen.model.llama import Llama
 from lengthgen.spec.settings import Architecture, Member
 from lengthgen.tasks import Task
@@ -20,13 +18,6 @@ def tiny_llama(**changes):
         if weight.ndim == 1:
             weight.data.uniform_(0.5, 1.5)
     return model
-
-
-def transformers_twin(model, attention="sdpa"):
-    twin = LlamaForCausalLM(LlamaConfig(**config_of(model), attn_implementation=attention))
-    missing, unexpected = twin.load_state_dict(weights_of(model), strict=False)
-    assert not unexpected and set(missing) <= {"lm_head.weight"}
-    return twin.to(model.embedding.device)
 
 
 def rows_of(sequences):

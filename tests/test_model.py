@@ -3,11 +3,12 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import group, rows_of, tiny_llama, transformers_twin
+from helpers import group, rows_of, tiny_llama
 from torch.testing import assert_close
 
-from lengthgen.model.convert import architecture_from, weights_from
+from lengthgen.bench.usual import transformers_twin
 from lengthgen.model.packing import with_filler
+from lengthgen.pretrained.convert import architecture_from, weights_from
 from lengthgen.training.batches import batches
 
 MIXED = group(reverse_add=9, mqar=12, dfs_trace=10)

@@ -4,12 +4,13 @@ from itertools import islice
 
 import pytest
 import torch
-from helpers import group, tiny_llama, transformers_twin
+from helpers import group, tiny_llama
 from test_model import unpacked
 from torch.testing import assert_close
 
+from lengthgen.bench.usual import transformers_twin
 from lengthgen.model import device as devices
-from lengthgen.model.convert import weights_of
+from lengthgen.pretrained.convert import weights_of
 from lengthgen.spec.settings import Optimizer
 from lengthgen.training.batches import batches
 from lengthgen.training.optimizers import Muon, rate_factor

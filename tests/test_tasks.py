@@ -12,7 +12,7 @@ from scipy.stats import chisquare
 
 from lengthgen.tasks import FAMILIES, MAX_LENGTH, Task
 from lengthgen.tasks.mazes import grow_mazes
-from lengthgen.tasks.vocabulary import decode
+from lengthgen.tasks.vocabulary import decode, symbol
 
 
 def written(number, width):
@@ -117,7 +117,7 @@ def test_operand_lengths_are_independent_and_uniform():
 def grid_edges(count, size, grid):
     made = grow_mazes(np.random.default_rng(0), count, range(size, size + 1), grid)
     for prompt, labels in zip(made.prompt, made.labels, strict=True):
-        cells = {decode([label]): divmod(cell, grid) for cell, label in enumerate(labels)}
+        cells = {symbol(label): divmod(cell, grid) for cell, label in enumerate(labels)}
         edges = nx.Graph(parse_maze(decode(prompt))[0]).edges
         yield frozenset(frozenset((cells[one], cells[other])) for one, other in edges)
 

@@ -14,6 +14,10 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
+def device_name(device: torch.device) -> str:
+    return torch.cuda.get_device_name(device) if device.type == "cuda" else "cpu"
+
+
 def precision(device: torch.device) -> torch.dtype:
     """bf16 where the hardware multiplies it natively. Weights stay in float32 either way."""
     if device.type == "cuda":

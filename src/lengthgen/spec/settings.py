@@ -1,20 +1,32 @@
 """The settings that determine one training run."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
 
+from lengthgen.errors import unknown
 from lengthgen.tasks import Task
+from lengthgen.tasks.vocabulary import FIRST_NODE
 
 Count = Annotated[int, Field(ge=1, strict=True)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
+Beta = Annotated[float, Field(ge=0, lt=1)]
 Seed = Annotated[int, Field(ge=0, lt=2**32, strict=True)]
+STAND_IN = "stand-in"  # names a tiny checkpoint that is made on the spot
 HEAD_SIZES = (16, 32, 64, 128)  # what the attention kernels tile
 
 
 class Settings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keys_are_known(cls, data: Any) -> Any:
+        for key in data if isinstance(data, dict) else ():
+            if key not in cls.model_fields:
+                raise ValueError(unknown("key", key, cls.model_fields))
+        return data
 
 
 class Architecture(Settings):
@@ -33,6 +45,11 @@ class Architecture(Settings):
     def head_size(self) -> int:
         return self.width // self.heads
 
+    def parameters(self, vocabulary: int) -> int:
+        key_width = (self.key_heads or self.heads) * self.head_size
+        block = 2 * self.width + 2 * key_width + 3 * self.mlp_width + 2
+        return self.width * (self.layers * block + (1 if self.tied else 2) * vocabulary + 1)
+
     @model_validator(mode="after")
     def _heads_fit(self) -> Self:
         if self.width / self.heads not in HEAD_SIZES:
@@ -43,15 +60,26 @@ class Architecture(Settings):
 
 
 class Pretrained(Settings):
-    name: str  # on the Hugging Face Hub, or a folder
+    name: str  # on the Hugging Face Hub, or a folder, or STAND_IN
     revision: str = "main"
     untrained: bool = False  # take the architecture and tokenizer, but not the weights
+
+
+def _model_kind(model: Any) -> str:
+    named = isinstance(model, Pretrained) or (isinstance(model, dict) and "name" in model)
+    return "<pretrained>" if named else "<architecture>"
+
+
+Model = Annotated[
+    Annotated[Architecture, Tag("<architecture>")] | Annotated[Pretrained, Tag("<pretrained>")],
+    Discriminator(_model_kind),
+]
 
 
 class Optimizer(Settings):
     rate: Positive  # AdamW's peak learning rate
     muon_rate: Positive | None = None  # where set, Muon trains the blocks' matrices
-    betas: tuple[Share, Share] = (0.9, 0.98)
+    betas: tuple[Beta, Beta] = (0.9, 0.98)
     eps: Positive = 1e-12
     weight_decay: Share = 0.01  # of matrices, not of norm gains
     clip: Positive = 1.0  # of the gradient's norm
@@ -61,7 +89,7 @@ class Optimizer(Settings):
 
 
 class Training(Settings):
-    model: Architecture | Pretrained
+    model: Model
     optimizer: Optimizer
     steps: Count
     batch: Count  # examples a step
@@ -89,3 +117,22 @@ class Run(Settings):
     group: tuple[Member, ...]  # the main task first
     training: Training
     seed: Seed  # of the initial weights; the data do not depend on it
+
+    @property
+    def symbols(self) -> int:
+        """How many tokens the group needs: the characters, and a node for each cell of its grid."""
+        return FIRST_NODE + max(member.task.grid or 0 for member in self.group) ** 2
+
+
+class TestSet(Settings):
+    """`examples` fixed examples of a task at every length up to `longest`."""
+
+    __test__ = False  # not for pytest
+
+    task: Task
+    longest: Count
+    examples: Count
+
+    @property
+    def lengths(self) -> range:
+        return range(self.task.lengths.start, self.longest + 1)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -39,16 +40,22 @@ FAMILIES = {
 class Task:
     name: str
     grid: int | None = None  # the side of a maze task's grid
+    file: str | None = None  # for a user's own task, the Python file that defines it
 
     @classmethod
-    def named(cls, name: str, grid: int = 8) -> Task:
+    def named(cls, name: str, grid: int = 8, files: Mapping[str, str] | None = None) -> Task:
+        """A built-in task, or one of a user's `files`."""
+        if files and name in files:
+            return cls(name, file=files[name])
         if name not in FAMILIES:
-            raise LengthgenError(unknown("task", name, FAMILIES))
+            raise LengthgenError(unknown("task", name, [*FAMILIES, *(files or ())]))
         return cls(name, grid if FAMILIES[name] == "mazes" else None)
 
     @property
     def source(self) -> Path:
         """The file whose code makes this task's examples."""
+        if self.file:
+            return Path(self.file)
         return Path(__file__).with_name(f"{FAMILIES[self.name]}.py")
 
     @property
@@ -68,5 +75,7 @@ class Task:
 
     def generate(self, rng: Generator, count: int, lengths: range) -> Examples:
         """Make `count` examples, with lengths drawn uniformly from `lengths`."""
+        if self.file:
+            return import_module(f"{__name__}.custom").generate(self, rng, count, lengths)
         function = getattr(import_module(f"{__name__}.{FAMILIES[self.name]}"), self.name)
         return function(rng, count, lengths, *([self.grid] if self.grid else []))

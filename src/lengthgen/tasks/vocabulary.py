@@ -1,6 +1,6 @@
 """Token ids. A printable ASCII character is its own code, and maze nodes follow from 128."""
 
-from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,6 +20,7 @@ def encode(text: str) -> Tokens:
     return np.frombuffer(text.encode("ascii"), np.uint8).astype(np.int16)
 
 
+@cache
 def symbol(token: int) -> str:
     """How a token is written: `7`, `[12]` for a maze node, `<eos>` for a special token."""
     if token in CHARACTERS:
@@ -31,6 +32,6 @@ def symbol(token: int) -> str:
     return {BOS: "<bos>", EOS: "<eos>"}.get(token, f"<unused{token}>")
 
 
-def decode(tokens: Iterable[int]) -> str:
+def decode(tokens: Tokens) -> str:
     """The text of a row of tokens, without its holes."""
-    return "".join(symbol(int(token)) for token in tokens if token != HOLE)
+    return "".join(map(symbol, tokens[tokens != HOLE].tolist()))

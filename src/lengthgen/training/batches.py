@@ -11,7 +11,9 @@ TRAINING_STREAM = 0  # test sets draw from another
 BLOCK_EXAMPLES = 2048  # small batches are made many at a time, to spread NumPy's overhead
 
 
-def batches(group: Sequence[Member], size: int, data_seed: int, start: int = 0) -> Iterator[Sequences]:
+def batches(
+    group: Sequence[Member], size: int, data_seed: int, start: int = 0
+) -> Iterator[Sequences]:
     """Batches `start`, `start + 1`, ... without end."""
     per_block = max(1, BLOCK_EXAMPLES // size)
     block, skipped = divmod(start, per_block)

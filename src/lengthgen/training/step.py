@@ -26,10 +26,7 @@ class Step:
         # All gradients share one buffer, so that clipping and clearing are one operation each.
         sizes = [weight.numel() for weight in self.weights]
         self.gradient = torch.zeros(sum(sizes), device=self.device)
-        self.gradients = []
-        for weight, part in zip(self.weights, self.gradient.split(sizes), strict=True):
-            weight.grad = part.view_as(weight)
-            self.gradients.append(weight.grad)
+        self.gradients = list(map(Tensor.view_as, self.gradient.split(sizes), self.weights))
         self.loss_sum, self.scored, self.loss = torch.zeros(3, device=self.device)
 
         self.summed_loss: Callable[[Batch], Tensor] = model.loss
@@ -64,6 +61,8 @@ class Step:
         # Dividing last makes the loss the mean over the whole batch, however it was split.
         norm = self.gradient.norm() / self.scored
         self.gradient *= (self.clip / (norm + 1e-6)).clamp(max=1) / self.scored
+        for weight, gradient in zip(self.weights, self.gradients, strict=True):
+            weight.grad = gradient  # every time, since Lightning clears it
         for optimizer in self.optimizers:
             for group in optimizer.param_groups:
                 group["lr"].copy_(group["peak"] * rate_factor)

@@ -12,7 +12,18 @@ from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lengthgen.model.kernels.lanes import LANES, evens, exp2, if_less, load, odds, splat, splat_at, store, transpose
+from lengthgen.model.kernels.lanes import (
+    LANES,
+    evens,
+    exp2,
+    if_less,
+    load,
+    odds,
+    splat,
+    splat_at,
+    store,
+    transpose,
+)
 
 Floats = NDArray[np.float32]
 Indices = NDArray[np.int64]
@@ -189,7 +200,9 @@ def _key_span(first: Indices, last: Indices, start: int, tile: int, notes: Float
 
 
 @helper
-def _scores(scores: Floats, keys: Floats, low: int, span: int, queries: Floats, notes: Floats) -> None:
+def _scores(
+    scores: Floats, keys: Floats, low: int, span: int, queries: Floats, notes: Floats
+) -> None:
     _sum_over_channels(scores, keys, low, span, queries)
     first, last, masked = load(notes, 0), load(notes, LANES), splat(MASKED)
     for key in range(span):
@@ -218,7 +231,9 @@ def _sum_over_queries(
     """result[low + key, channel] += sum of weights[key, lane] * rows[lane, channel]."""
     size = rows.shape[1]
     for at in range(0, size, LANES):
-        _product(result, low * size + at, size, weights, 0, LANES, 1, rows, at, size, span, tile, True)
+        _product(
+            result, low * size + at, size, weights, 0, LANES, 1, rows, at, size, span, tile, True
+        )
 
 
 @helper

@@ -63,13 +63,17 @@ def _shape(query: Tensor, key_value: Tensor, tile: tuple[int, int, int]) -> dict
 
 
 @triton.jit
-def _cells(base: tl.tensor, rows: tl.tensor, head: tl.int32, HEADS: tl.constexpr, SIZE: tl.constexpr) -> tl.tensor:
+def _cells(
+    base: tl.tensor, rows: tl.tensor, head: tl.int32, HEADS: tl.constexpr, SIZE: tl.constexpr
+) -> tl.tensor:
     """Pointers to one head of some rows of a (rows, HEADS, SIZE) tensor."""
     return base + (rows[:, None] * HEADS + head) * SIZE + tl.arange(0, SIZE)[None, :]
 
 
 @triton.jit
-def _rotate(x: tl.tensor, rotation: tl.tensor, tokens: tl.tensor, DIRECTION: tl.constexpr) -> tl.tensor:
+def _rotate(
+    x: tl.tensor, rotation: tl.tensor, tokens: tl.tensor, DIRECTION: tl.constexpr
+) -> tl.tensor:
     """RoPE on neighbouring channels. `rotation` alternates cosine and sine."""
     turns = tl.load(_cells(rotation, tokens, 0, 1, x.shape[1]))
     cos, sin = tl.split(tl.reshape(turns, (x.shape[0], x.shape[1] // 2, 2)))
@@ -103,7 +107,9 @@ def _dot(left: tl.tensor, right: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _masked(products: tl.tensor, at: tl.tensor, firsts: tl.tensor, lasts: tl.tensor, SIZE: tl.constexpr) -> tl.tensor:
+def _masked(
+    products: tl.tensor, at: tl.tensor, firsts: tl.tensor, lasts: tl.tensor, SIZE: tl.constexpr
+) -> tl.tensor:
     return tl.where((firsts <= at) & (at <= lasts), products * (LOG2_E * SIZE**-0.5), MASKED)
 
 

@@ -74,7 +74,9 @@ def _norm_backward(
             d_gain[column] += product
         along *= scale / np.float32(width)
         for column in range(width):
-            d_x[row, column] = (gradient[row, column] * gain[column] - x[row, column] * along) * scale
+            d_x[row, column] = (
+                gradient[row, column] * gain[column] - x[row, column] * along
+            ) * scale
 
 
 @njit(cache=True, forceinline=True)

@@ -1,0 +1,53 @@
+# The task groups, named after the paper's figures. docs/configuration.md explains every key.
+# `short` and `long` are training lengths that each scale's recipe sets; a number works too.
+# Every group also gets a baseline, its main task trained alone, unless it says `alone: false`.
+
+experiments:
+  3a:
+    recipe: arithmetic
+    main: {reverse_add: short}
+    aux: {no_carry: long, carry_only: long}
+    alone: 3d
+    circuits: true
+  3b: {recipe: arithmetic, main: {reverse_add: short}, aux: {reverse_subtract: long}, alone: 3d, circuits: true}
+  3c: {recipe: multiplication, main: {reverse_add: short}, aux: {cot_multiply: long}}
+
+  4a: {recipe: strings, main: {copy: short}, aux: {mqar: long}, alone: 4b, circuits: true}
+  4c:
+    recipe: strings
+    main: {capitalize_reverse: short}
+    aux: {capitalize: long, reverse: long}
+    alone: 4d
+    circuits: true
+
+  6: {recipe: mazes, main: {dfs_trace: short}, aux: {shortest_path: long}, circuits: true}
+  7: {recipe: mazes, main: {shortest_path: short}, aux: {dfs_trace: long}, circuits: true}
+
+  # Controls: an unrelated auxiliary task.
+  8a: {recipe: arithmetic, main: {reverse_add: short}, aux: {copy_first_op: long}, alone: 3d, circuits: true}
+  8b: {recipe: strings, main: {copy: short}, aux: {reverse: long}, alone: 4b, circuits: true}
+
+  # Group 3a at every pair of the recipe's `grid_lengths`.
+  10: {like: 3a, recipe: length_grid, sweep: lengths}
+
+  # No position encoding.
+  3a_nope: {like: 3a, positions: none}
+  3b_nope: {like: 3b, positions: none}
+  4a_nope: {like: 4a, positions: none}
+  4c_nope: {like: 4c, positions: none}
+
+  # One auxiliary task of the two.
+  3a_no_carry: {like: 3a, aux: {no_carry: long}}
+  3a_carry_only: {like: 3a, aux: {carry_only: long}}
+  4c_reverse: {like: 4c, aux: {reverse: long}}
+  4c_capitalize: {like: 4c, aux: {capitalize: long}}
+
+  # Fine-tuning, from each of the recipe's `pretraining` checkpoints.
+  9a: {recipe: finetuning, main: {reverse_add: short}, sweep: pretraining}
+  9b: {recipe: finetuning_mazes, main: {shortest_path: short}, sweep: pretraining}
+
+  # Fine-tuning the released model.
+  15a: {like: 3a, recipe: finetuning}
+  15b: {like: 3b, recipe: finetuning}
+  15c: {like: 8a, recipe: finetuning}
+  15d: {like: 4a, recipe: finetuning}

@@ -1,0 +1,81 @@
+"""The numbers that figures and claims are made of. docs/method.md defines each."""
+
+import pandas as pd
+
+from lengthgen.analysis.schemas import CHECKPOINT, DECIMALS, TRIAL, Tables, validated
+from lengthgen.tasks import FAMILIES
+
+LEARNED, MAZE_LEARNED = 0.9, 0.8
+
+
+def scores(accuracy: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
+    """One row for each checkpoint of each run."""
+    table = accuracy.merge(runs[[*TRIAL, "horizon"]])
+    main, aux = table[table["role"] == "main"], table[table["role"] == "aux"]
+    past = main["length"] > main["train_length"]
+
+    def mean(rows: pd.DataFrame) -> pd.Series:
+        return rows.groupby(CHECKPOINT)["accuracy"].mean()
+
+    pairs = aux[aux["length"] <= aux["horizon"]].merge(main, on=[*CHECKPOINT, "length"])
+    pairs["gap"] = (pairs["accuracy_x"] - pairs["accuracy_y"]).abs()
+    tasks = trained_accuracy(accuracy)
+    columns = {
+        "trained": mean(main[~past]),
+        "transfer": mean(main[past & (main["length"] <= main["horizon"])]),
+        "beyond": mean(main[past]),
+        "gap": pairs.groupby([*CHECKPOINT, "task_x"])["gap"].mean().groupby(CHECKPOINT).mean(),
+        "weakest": tasks.groupby(CHECKPOINT)["accuracy"].min(),
+        "learned": is_learned(tasks).groupby([tasks[key] for key in CHECKPOINT]).all(),
+    }
+    return validated("scores", pd.DataFrame(columns).reset_index().round(DECIMALS))
+
+
+def trained_accuracy(accuracy: pd.DataFrame) -> pd.DataFrame:
+    """Each task's mean accuracy within its own training lengths."""
+    within = accuracy[accuracy["length"] <= accuracy["train_length"]]
+    return within.groupby([*CHECKPOINT, "task"])["accuracy"].mean().reset_index()
+
+
+def is_learned(tasks: pd.DataFrame) -> pd.Series:
+    needed = [MAZE_LEARNED if FAMILIES.get(task) == "mazes" else LEARNED for task in tasks["task"]]
+    return tasks["accuracy"].round(DECIMALS) >= needed
+
+
+def all_learned(accuracy: pd.DataFrame) -> pd.Series:
+    """By experiment: whether the trained models, averaged over seeds, know every task."""
+    by_seed = trained_accuracy(final(accuracy))
+    tasks = by_seed.groupby(["experiment", "task"])["accuracy"].mean().reset_index()
+    return is_learned(tasks).groupby(tasks["experiment"]).all()
+
+
+def final(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows of each experiment's last checkpoint."""
+    return table[table["step"] == table.groupby("experiment")["step"].transform("max")]
+
+
+def of(table: pd.DataFrame, experiments: tuple[str, ...] | list[str]) -> pd.DataFrame:
+    """The rows of these experiments, in their order."""
+    order = table["experiment"].map({name: place for place, name in enumerate(experiments)})
+    return table.loc[order.dropna().sort_values(kind="stable").index]
+
+
+def limits(accuracy: pd.DataFrame) -> pd.DataFrame:
+    """Each experiment's `main_length` and `aux_length`."""
+    longest = accuracy.groupby(["experiment", "role"])["train_length"].max().unstack()
+    return longest.add_suffix("_length").rename_axis(columns=None).reset_index()
+
+
+def circuit_course(tables: Tables) -> pd.DataFrame:
+    """At each checkpoint: the gap, and how much the tasks' attention and ablation maps differ."""
+    roles = tables["accuracy"][["experiment", "task", "role"]].drop_duplicates()
+    maps = tables["ablation"].merge(roles)
+    main, aux = maps[maps["role"] == "main"], maps[maps["role"] == "aux"]
+    pairs = aux.merge(main, on=[*CHECKPOINT, "layer", "head"])
+    pairs["map_difference"] = (pairs["drop_x"] - pairs["drop_y"]).abs()
+    attention = tables["attention"].rename(columns={"difference": "attention_difference"})
+    return (
+        tables["scores"][[*CHECKPOINT, "learned", "gap"]]
+        .merge(attention.groupby(CHECKPOINT)["attention_difference"].mean().reset_index())
+        .merge(pairs.groupby(CHECKPOINT)["map_difference"].mean().reset_index())
+    )

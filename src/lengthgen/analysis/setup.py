@@ -1,0 +1,69 @@
+"""Tables that describe the study rather than its results: models, settings and examples."""
+
+import re
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from lengthgen.analysis.schemas import Tables, from_rows
+from lengthgen.spec.settings import Architecture, Run
+from lengthgen.spec.study import Study
+from lengthgen.tasks.mazes import grow_mazes
+from lengthgen.tasks.vocabulary import decode, symbol
+
+EXAMPLE_LENGTH, STRING_EXAMPLE_LENGTH = 4, 6
+MAZES = ((9, 4), (16, 8), (32, 8), (64, 8))  # (nodes, grid); the first is small enough to spell out
+
+
+def describe(study: Study) -> Tables:
+    models, hyperparameters = {}, {}
+    for experiment in study.experiments.values():
+        if experiment.recipe not in models and not experiment.label:
+            training = experiment.training
+            models[experiment.recipe] = training.model.model_dump(exclude_none=True)
+            if isinstance(training.model, Architecture):
+                symbols = Run(group=experiment.group, training=training, seed=0).symbols
+                models[experiment.recipe]["parameters"] = training.model.parameters(symbols)
+            hyperparameters[experiment.recipe] = training.model_dump(exclude={"model", "optimizer"})
+            hyperparameters[experiment.recipe] |= training.optimizer.model_dump(exclude_none=True)
+    return {
+        "models": from_rows("models", _tall(models)),
+        "hyperparameters": from_rows("hyperparameters", _tall(hyperparameters)),
+        "examples": from_rows("examples", list(_examples(study))),
+        "mazes": from_rows("mazes", [row for maze in MAZES for row in _maze(*maze)]),
+    }
+
+
+def _tall(settings: dict[str, dict[str, Any]]) -> list[list[str]]:
+    return [[recipe, k, str(v)] for recipe, values in settings.items() for k, v in values.items()]
+
+
+def _examples(study: Study) -> Iterator[list]:
+    for name, experiment in study.experiments.items():
+        for place, member in enumerate(() if experiment.label else experiment.group):
+            task = member.task
+            length = STRING_EXAMPLE_LENGTH if task.source.stem == "strings" else EXAMPLE_LENGTH
+            examples = task.generate(np.random.default_rng(1), 1, range(length, length + 1))
+            yield [
+                name,
+                task.name,
+                "aux" if place else "main",
+                member.limit,
+                *next(examples.texts()),
+            ]
+
+
+def _maze(nodes: int, grid: int) -> Iterator[list]:
+    """Of a few mazes, the one with the most backtracking to show."""
+    mazes = grow_mazes(np.random.default_rng(0), 8, range(nodes, nodes + 1), grid)
+    best = np.argmax(
+        [
+            decode(trace).count(";") + np.count_nonzero(path)
+            for path, trace in zip(mazes.path, mazes.trace, strict=True)
+        ]
+    )
+    prompt, path, trace, labels = (part[best] for part in mazes)
+    cells = {symbol(int(label)): divmod(cell, grid) for cell, label in enumerate(labels)}
+    for node, neighbours in re.findall(r"(\[\d+\]):([][\d]+)", decode(prompt)):
+        yield [nodes, grid, node, *cells[node], neighbours, *map(decode, (prompt, path, trace))]

@@ -1,0 +1,45 @@
+"""`lengthgen plan`."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Any
+
+from lengthgen.spec.cost import cost_of
+from lengthgen.spec.study import load_study
+from lengthgen.spec.trials import RUN_RECORD, Trial
+
+
+def plan(**options: Any) -> None:
+    study = load_study(options)
+    order = list(study.experiments)
+    trials = sorted(study.trials, key=lambda trial: order.index(trial.experiment.name))
+    print(f"{'experiment':<16}{'trained':>8}{'FLOP a run':>12}{'1 core':>11}{'1 H100':>11}  tasks")
+    for experiment, group in groupby(trials, lambda trial: trial.experiment):
+        found = [(trial.folder / RUN_RECORD).exists() for trial in group]
+        cost = cost_of(experiment)
+        times = "".join(f"{duration(cost.seconds(device)):>11}" for device in ("cpu", "gpu"))
+        tasks = ", ".join(f"{member.task.name} ({member.limit})" for member in experiment.group)
+        trained = f"{sum(found)}/{len(found)}"
+        print(f"{experiment.name:<16}{trained:>8}{cost.flops:>12.1e}{times}  {tasks}")
+    runs = {trial.key: trial for trial in trials}.values()
+    left = [trial for trial in runs if not (trial.folder / RUN_RECORD).exists()]
+    print(f"\n{study.options.scale}: {len(runs)} runs, of which {len(runs) - len(left)} exist.")
+    if left:
+        print(f"Estimated: {time_left(left)}.")
+
+
+def time_left(trials: Iterable[Trial]) -> str:
+    costs = [cost_of(trial.experiment) for trial in trials]
+    cpu, gpu = (duration(sum(cost.seconds(device) for cost in costs)) for device in ("cpu", "gpu"))
+    flops, disk = sum(cost.flops for cost in costs), sum(cost.disk_bytes for cost in costs)
+    return (
+        f"the {len(costs)} runs left take {flops:.1e} FLOP and {disk / 1e9:.2f} GB of disk, "
+        f"about {cpu} on one core or {gpu} on one H100"
+    )
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("years", 365 * 86400), ("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"

@@ -1,0 +1,1 @@
+"""What a trained model can do: accuracy by length, and which heads do it."""

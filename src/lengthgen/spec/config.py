@@ -1,0 +1,146 @@
+"""The config files and options, as users write them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from lengthgen.spec.reading import read_yaml, validate
+from lengthgen.spec.settings import Count, Pretrained, Settings, Training
+from lengthgen.tasks import MAX_GRID
+from lengthgen.tasks.vocabulary import TAGS
+
+FIRST_SEED = 43  # seeds 0 to 9 are for tuning
+MAX_SEEDS = 100
+MAX_TEST_EXAMPLES = 100_000
+EXPERIMENTS, SCALES, FIGURES, CLAIMS = (
+    Path("config", f"{name}.yaml") for name in ("experiments", "scales", "figures", "claims")
+)
+PARAMS = Path("params.yaml")
+
+
+def _safe_name(name: object) -> str:
+    """Names become file names and command arguments."""
+    if not re.fullmatch(r"[A-Za-z0-9]\w{0,59}", str(name), re.ASCII):
+        raise ValueError(f"{name!r} can't be a name; allowed: up to 60 letters, digits and _")
+    return str(name)
+
+
+def _length(length: object) -> object:
+    if length not in ("short", "long") and type(length) is not int:
+        raise ValueError(f"{length!r} is not a length; allowed: short, long or a whole number")
+    return length
+
+
+def _split(value: object) -> object:
+    return str(value).replace(",", " ").split() if isinstance(value, str | int) else value
+
+
+def _seeds(value: Any) -> Any:
+    """A count becomes that many seeds; `0,1` or `[0, 1]` lists them."""
+    if re.fullmatch(r"-?\d+", str(value)):
+        if not 1 <= int(value) <= MAX_SEEDS:
+            raise ValueError(f"{value} is out of range; allowed: 1 to {MAX_SEEDS}, or a list")
+        return range(FIRST_SEED, FIRST_SEED + int(value))
+    return _split(value)
+
+
+Name = Annotated[str, BeforeValidator(_safe_name)]
+Length = Annotated[int | Literal["short", "long"], BeforeValidator(_length)]
+TestCount = Annotated[Count, Field(le=MAX_TEST_EXAMPLES)]
+Seeds = Annotated[
+    tuple[Annotated[int, Field(ge=0, lt=2**32)], ...],
+    Field(min_length=1, max_length=MAX_SEEDS),
+    BeforeValidator(_seeds),
+    AfterValidator(lambda seeds: tuple(sorted(set(seeds)))),
+]
+
+
+class Options(Settings):
+    """params.yaml, and `--config` on top of it."""
+
+    scale: str = "laptop"
+    seeds: Seeds | None = None
+    pretrained: bool | None = None
+    only: Annotated[tuple[str, ...], BeforeValidator(_split)] | None = None  # experiments
+    allow_cpu: bool = False  # run a scale that needs a GPU without one
+
+
+class Tests(Settings):
+    examples: TestCount  # for each task and length, of the trained model
+    checkpoint_examples: TestCount  # the same, of earlier checkpoints
+    circuit_examples: TestCount = 32
+
+
+class Recipe(Training):
+    short: Count
+    long: Count
+    reach: Annotated[float, Field(ge=1, le=10)] = 1.25  # tests go to this multiple of the longest
+    grid: Annotated[Count, Field(ge=2, le=MAX_GRID)] = 8  # the side of the mazes' grid
+    most_seeds: Count = MAX_SEEDS
+    test: Tests | None = None  # in place of the scale's
+    grid_lengths: tuple[Count, ...] = ()  # for `sweep: lengths`
+    pretraining: dict[Name, Pretrained] = Field({})  # for `sweep: pretraining`, earliest first
+
+
+class Scale(Settings):
+    seeds: Seeds
+    pretrained: bool
+    test: Tests
+    recipes: dict[Name, Recipe]
+    needs_gpu: bool = False
+    evidence: bool = True
+
+
+class Entry(Settings):
+    """An experiment, before a scale gives it sizes."""
+
+    like: Name | None = None  # an earlier entry, whose recipe and tasks are the defaults
+    recipe: Name | None = None
+    main: Annotated[dict[Name, Length], Field(min_length=1, max_length=1)] | None = None
+    aux: Annotated[dict[Name, Length], Field(max_length=len(TAGS) - 1)] = Field({})
+    alone: Annotated[str, BeforeValidator(lambda name: _safe_name(name) if name else "")] | None = (
+        None
+    )
+    positions: Literal["rope", "none"] | None = None
+    sweep: Literal["lengths", "pretraining"] | None = None
+    circuits: bool = False
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if not (self.like or (self.recipe and self.main)):
+            raise ValueError("needs `recipe` and `main`, or `like`")
+        return self
+
+
+class Experiments(Settings):
+    tasks: dict[Name, str] = Field({})  # a user's own: the function's name, and its file
+    experiments: dict[Name, Entry]
+
+
+class FigureSpec(Settings):
+    kind: Literal[
+        "idea", "curves", "pretraining", "length_grid", "dynamics", "gaps", "patterns",
+        "ablation_maps", "circuits", "groups", "mazes", "maze_example",
+    ]  # fmt: skip
+    title: str
+    experiments: tuple[Name, ...] = ()
+    paper: str = ""
+
+
+ClaimKind = Literal[
+    "transfer", "control", "both_aux", "relevance", "rope", "ratio", "instability", "pretraining",
+    "finetuned", "circuits", "circuits_attention",
+]  # fmt: skip
+
+
+class ClaimSpec(Settings):
+    margin: Annotated[float, Field(ge=0, le=1)]
+    cases: dict[str, Annotated[tuple[Name, ...], Field(min_length=1)]]
+
+
+def read_options(overrides: dict[str, Any]) -> Options:
+    written = (read_yaml(PARAMS) if PARAMS.exists() else None) or {}
+    validate(Options, written, PARAMS)
+    return validate(Options, written | overrides, "--config")

@@ -1,0 +1,60 @@
+"""What a run will take, for plans and for a scheduler's requests. These are estimates."""
+
+import re
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+
+from lengthgen.spec.experiments import Experiment
+from lengthgen.spec.settings import STAND_IN, Architecture, Member, Pretrained, Run
+
+# Sustained rates of docs/performance.md: (FLOP a second, seconds of overhead a layer and step).
+RATES = {"cpu": (60e9, 1.3e-3), "gpu": (260e12, 0.3e-3)}
+START_SECONDS = {"cpu": 10, "gpu": 30}
+SAMPLE = 64
+
+
+@dataclass(frozen=True)
+class Cost:
+    parameters: int
+    layers: int
+    steps: int
+    flops: float
+    disk_bytes: float
+
+    def seconds(self, device: str) -> float:
+        """On one core or one H100."""
+        rate, overhead = RATES[device]
+        compute, launches = self.flops / rate, self.steps * self.layers * overhead
+        return START_SECONDS[device] + (
+            max(compute, launches) if device == "gpu" else compute + launches
+        )
+
+
+def cost_of(experiment: Experiment) -> Cost:
+    training, group = experiment.training, experiment.group
+    if isinstance(model := training.model, Architecture):
+        symbols = Run(group=group, training=training, seed=0).symbols
+        parameters, layers = model.parameters(symbols), model.layers
+    else:
+        parameters, layers = _guess_size(model)
+    tokens = training.steps * training.batch * np.mean([_mean_tokens(member) for member in group])
+    disk = 4 * parameters * len(training.checkpoint_steps)
+    return Cost(parameters, layers, training.steps, 6 * parameters * float(tokens), disk)
+
+
+@cache
+def _mean_tokens(member: Member) -> float:
+    if member.task.grid:  # a rule of thumb, since the generator takes a second to load
+        return 6 * (member.limit + 2) / 2 + 5
+    examples = member.task.generate(np.random.default_rng(0), SAMPLE, member.lengths)
+    return 3 + (np.count_nonzero(examples.prompt) + np.count_nonzero(examples.answer)) / SAMPLE
+
+
+def _guess_size(model: Pretrained) -> tuple[int, int]:
+    """From a name such as `SmolLM2-135M`, since planning downloads nothing."""
+    if model.name == STAND_IN:
+        return 20_000, 2
+    size = re.search(r"(\d+(?:\.\d+)?)([MB])\b", model.name)
+    return (int(float(size[1]) * {"M": 1e6, "B": 1e9}[size[2]]) if size else 360_000_000), 32

@@ -1,0 +1,114 @@
+"""A study: the config files of the working folder, at one scale, checked against each other."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from lengthgen.errors import LengthgenError, unknown
+from lengthgen.spec import config
+from lengthgen.spec.config import ClaimKind, ClaimSpec, Experiments, FigureSpec, Name, Scale
+from lengthgen.spec.experiments import Experiment, resolve
+from lengthgen.spec.reading import read_yaml, validate
+from lengthgen.spec.trials import DOWNLOADS, RESULTS, RUNS, TEST_SETS, UNFINISHED, Trial
+from lengthgen.tasks import custom
+
+PUBLISHED = RESULTS / "published"
+
+
+@dataclass(frozen=True)
+class Study:
+    options: config.Options
+    folder: Path  # of its tables and figures
+    scale: Scale
+    experiments: dict[str, Experiment]  # all of them, whatever the options leave out
+    trials: list[Trial]  # what the options ask for, a seed at a time
+    figures: dict[str, FigureSpec]
+    claims: dict[ClaimKind, ClaimSpec]
+
+    def trial(self, name: str, seed: int | str | None = None) -> Trial:
+        if name not in self.experiments:
+            raise LengthgenError(unknown("experiment", name, self.experiments))
+        experiment = self.experiments[name]
+        seed = experiment.seeds[0] if seed is None else seed
+        return Trial(experiment, validate(config.Seeds, [seed], "--seed")[0])
+
+
+def load_study(overrides: dict[str, Any] | None = None) -> Study:
+    """Read and check everything, so that a mistake stops the workflow before its first job."""
+    options = config.read_options(overrides or {})
+    scales = read_scales()
+    if options.scale not in scales:
+        raise LengthgenError(unknown("scale", options.scale, scales))
+    scale = scales[options.scale]
+    experiments = resolve(read_experiments(), scale, options.seeds or scale.seeds)
+    _check_own_tasks(experiments.values())
+
+    figures = validate(dict[Name, FigureSpec], read_yaml(config.FIGURES), config.FIGURES)
+    claims = validate(dict[ClaimKind, ClaimSpec], read_yaml(config.CLAIMS), config.CLAIMS)
+    for kind, claim in claims.items():
+        for case, names in claim.cases.items():
+            claim.cases[case] = _named(experiments, names, f"{config.CLAIMS}: {kind}")
+    for name, figure in figures.items():
+        names = _named(experiments, figure.experiments, f"{config.FIGURES}: {name}")
+        figures[name] = figure.model_copy(update={"experiments": names})
+    _add_unshown(experiments, figures, claims)
+
+    chosen = list(experiments.values())
+    if options.only:
+        names = _named(experiments, options.only, "--config: only")
+        baselines = [experiments[name].alone for name in names]
+        chosen = [experiment for experiment in chosen if experiment.name in (*names, *baselines)]
+    elif not (scale.pretrained if options.pretrained is None else options.pretrained):
+        chosen = [experiment for experiment in chosen if not experiment.pretrained]
+    trials = [Trial(experiment, seed) for experiment in chosen for seed in experiment.seeds]
+    trials.sort(key=lambda trial: trial.seed)
+    return Study(options, RESULTS / options.scale, scale, experiments, trials, figures, claims)
+
+
+def read_scales() -> dict[str, Scale]:
+    scales = validate(dict[Name, Scale], read_yaml(config.SCALES), config.SCALES)
+    for folder in (DOWNLOADS, RUNS, TEST_SETS, UNFINISHED, PUBLISHED):
+        if folder.name in scales:
+            raise LengthgenError(f"{config.SCALES}: {folder.name} can't name a scale")
+    return scales
+
+
+def read_experiments() -> Experiments:
+    return validate(Experiments, read_yaml(config.EXPERIMENTS), config.EXPERIMENTS)
+
+
+def _named(all_: dict[str, Experiment], names: Iterable[str], source: object) -> tuple[str, ...]:
+    """Check the names of experiments. A sweep's name stands for all of its experiments."""
+    found = {}
+    for name in names:
+        if not (matches := {e.name: e for e in all_.values() if name in (e.name, e.entry)}):
+            entries = dict.fromkeys(experiment.entry for experiment in all_.values())
+            raise LengthgenError(f"{source}: {unknown('experiment', name, entries)}")
+        found |= matches
+    return tuple(found)
+
+
+def _check_own_tasks(experiments: Iterable[Experiment]) -> None:
+    wanted = {(m.task, e.test_to): None for e in experiments for m in e.group if m.task.file}
+    for task, longest in wanted:
+        custom.check(task, range(task.lengths.start, longest + 1))
+
+
+def _add_unshown(
+    experiments: dict[str, Experiment],
+    figures: dict[str, FigureSpec],
+    claims: dict[ClaimKind, ClaimSpec],
+) -> None:
+    """Give each experiment that no figure shows a figure, and a verdict if it has a baseline."""
+    shown = {experiment.alone for experiment in experiments.values()}
+    shown |= {name for figure in figures.values() for name in figure.experiments}
+    for name, experiment in experiments.items():
+        if name in shown:
+            continue
+        if name in figures:
+            raise LengthgenError(f"{config.EXPERIMENTS}: {name} already names a figure")
+        panels = (name, experiment.alone) if experiment.alone else (name,)
+        figures[name] = FigureSpec(kind="curves", title=name, experiments=panels)
+        if experiment.alone and "transfer" in claims:
+            claims["transfer"].cases[name] = (name,)

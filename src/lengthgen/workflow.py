@@ -1,0 +1,155 @@
+"""What the Snakemake rules need to know about a study, so that they hold no logic themselves."""
+
+import csv
+import math
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NoReturn
+
+from snakemake.io import ancient
+
+from lengthgen.commands.plan import time_left
+from lengthgen.errors import LengthgenError
+from lengthgen.spec.cost import cost_of
+from lengthgen.spec.steps import Step, claims_step, judged_parts, parts_of
+from lengthgen.spec.study import load_study
+from lengthgen.spec.trials import RUN_RECORD, TRAINED_MARK, Trial, download_mark, test_set_path
+
+NOW = Path(".snakemake/now")  # a file that is newer than every result
+HEADLINE_PRIORITY = 10**7
+SLOW_GPU = 8  # times an H100's seconds, which a time request allows for
+MAX_MINUTES = 12 * 60  # a longer run stops at the limit, and its retries resume it
+Wildcards = Any
+
+
+class Workflow:
+    def __init__(self, config: dict[str, Any]) -> None:
+        try:
+            self.study = study = load_study(config)
+            self.parts = parts_of(study)
+            self.steps = [step for p in self.parts.values() for step in (p.tables, p.drawing)]
+            if judged_parts(self.parts):
+                self.steps.append(claims_step(study, self.parts))
+        except LengthgenError as error:
+            _stop(str(error))
+        # Experiments that share a run, or an evaluation, are served by the first of them.
+        self.runs = {trial.key: trial for trial in reversed(study.trials)}
+        self.evaluations = {path: t for t in reversed(study.trials) for path in t.evaluations}
+        headline = self.parts.get("headline")
+        self.headline = {trial.key: trial for trial in (headline.trials if headline else ())}
+        self.scale = study.options.scale
+        self.command = shlex.join([sys.executable, "-P", "-m", "lengthgen"])
+        given = study.options.model_dump(exclude_none=True, exclude={"allow_cpu"})
+        self.options = shlex.join(f"--{name}={_text(value)}" for name, value in given.items())
+
+    def trial(self, wildcards: Wildcards) -> Trial:
+        trial = self.runs[wildcards.key]
+        if evaluation := wildcards.get("evaluation"):
+            return self.evaluations[trial.folder / f"{evaluation}.json"]
+        return trial
+
+    def arguments(self, wildcards: Wildcards) -> str:
+        trial = self.trial(wildcards)
+        expected = f"--scale {self.scale} --seed {trial.seed} --key {'/'.join(wildcards)}"
+        return f"{trial.experiment.name} {expected}"
+
+    def training_inputs(self, wildcards: Wildcards) -> list[str]:
+        trial = self.trial(wildcards)
+        download = [download_mark(model)] if (model := trial.experiment.pretrained) else []
+        return _ancient([*map(test_set_path, trial.test_sets), *download])
+
+    def evaluation_inputs(self, wildcards: Wildcards) -> list[str]:
+        trial = self.trial(wildcards)
+        return _ancient([trial.folder / TRAINED_MARK, *map(test_set_path, trial.test_sets)])
+
+    def priority(self, wildcards: Wildcards) -> int:
+        """Figure 1 first, then a seed at a time, and the longest runs first to keep cores busy."""
+        trial = self.trial(wildcards)
+        if trial.key in self.headline:
+            return HEADLINE_PRIORITY - 1 - trial.experiment.seeds.index(trial.seed)
+        size = round(100 * math.log2(cost_of(trial.experiment).seconds("cpu")))
+        return (100 - trial.experiment.seeds.index(trial.seed)) * 10**4 + size
+
+    def test_set_priority(self, wildcards: Wildcards) -> int:
+        first = {test_set_path(t).stem for trial in self.headline.values() for t in trial.test_sets}
+        return HEADLINE_PRIORITY if wildcards.name in first else HEADLINE_PRIORITY // 2
+
+    def minutes(self, wildcards: Wildcards) -> int:
+        cost = cost_of(self.trial(wildcards).experiment)
+        on_gpu = self.study.scale.needs_gpu
+        seconds = SLOW_GPU * cost.seconds("gpu") if on_gpu else 3 * cost.seconds("cpu")
+        return min(MAX_MINUTES, 5 + round(seconds / 60))
+
+    def megabytes(self, wildcards: Wildcards) -> int:
+        """Weights, gradients, two moments and a checkpoint being written, over torch's own needs."""
+        parameters = cost_of(self.trial(wildcards).experiment).parameters
+        return (6000 if self.study.scale.needs_gpu else 2000) + round(40 * parameters / 1e6)
+
+    def inputs(self, step: Step) -> Callable[[Wildcards], list[str]]:
+        """Only a step that is not current gets an input that is newer than its outputs."""
+
+        def resolve(_: Wildcards) -> list[str]:
+            needed = _ancient([*step.evaluations, *(step.folder / path for path in step.reads)])
+            if step.is_current():
+                return needed
+            NOW.parent.mkdir(exist_ok=True)
+            newest = max(
+                (path.stat().st_mtime for path in step.outputs if path.exists()), default=0
+            )
+            NOW.touch()
+            if NOW.stat().st_mtime <= newest:  # results from a machine whose clock runs ahead
+                for path in step.outputs:
+                    if path.exists():
+                        os.utime(path, (0, 0))
+            return [*needed, str(NOW)]
+
+        return resolve
+
+    def outputs(self, step: Step) -> list[tuple[str, dict[str, Any]]]:
+        return [(str(path), {}) for path in step.outputs]
+
+    def targets(self, part: str = "") -> list[Path]:
+        """The tables and figures of one part, or everything."""
+        return [path for step in self.steps if step.name.endswith(part) for path in step.outputs]
+
+    def refuse_without_gpu(self, local: bool) -> None:
+        study = self.study
+        untrained = [t for t in self.runs.values() if not (t.folder / RUN_RECORD).exists()]
+        if local and study.scale.needs_gpu and untrained and not study.options.allow_cpu:
+            import torch
+
+            if not torch.cuda.is_available():
+                _stop(
+                    f"scale {self.scale} needs a GPU, and this machine has none: "
+                    f"{time_left(untrained)}. To go on anyway, add `allow_cpu=true` to --config"
+                )
+
+    def summarise(self) -> None:
+        folder, parts = self.study.folder, parts_of(self.study)
+        if judged_parts(parts) and claims_step(self.study, parts).is_current():
+            with (folder / "claims.csv").open(newline="") as file:
+                print(f"\n{'claim':<28}{'effect':>7}{'seeds':>7}  verdict")
+                for row in csv.DictReader(file):
+                    effect = f"{float(row['effect']):+.2f}" if row["effect"] else ""
+                    print(f"{row['claim']:<28}{effect:>7}{row['seeds']:>7}  {row['verdict']}")
+        print(f"\nFigures are in {folder / 'figures'}, and their tables in {folder / 'tables'}.")
+        if "pretrained" not in parts and not self.study.options.only:
+            print("Figures 9 and 15 fine-tune a downloaded model: add `--config pretrained=true`.")
+
+
+def _ancient(paths: Iterable[Path]) -> list[str]:
+    """Their names hold their keys, so their times mean nothing."""
+    return [ancient(str(path)) for path in paths]
+
+
+def _text(value: object) -> str:
+    return "".join(f"{item}," for item in value) if isinstance(value, tuple) else str(value)
+
+
+def _stop(message: str) -> NoReturn:
+    """Snakemake would wrap an exception in a traceback."""
+    print(f"lengthgen: {message}", file=sys.stderr, flush=True)
+    os._exit(1)

@@ -1,0 +1,21 @@
+"""Results with fixed names: each step's record says whether they are current."""
+
+for step in study.steps:
+
+    rule:
+        name:
+            step.name
+        input:
+            study.inputs(step),
+        output:
+            [report(path, **notes) if notes else path for path, notes in study.outputs(step)],
+        log:
+            f"logs/{study.scale}/{step.name}.log",
+        benchmark:
+            f"logs/{study.scale}/{step.name}.tsv"
+        localrule: True
+        priority: HEADLINE_PRIORITY
+        params:
+            job=step.name.replace("_", " "),
+        shell:
+            "{study.command} job {params.job} {study.options} " + LOGGED
