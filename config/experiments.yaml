@@ -12,7 +12,7 @@ experiments:
   3b: {recipe: arithmetic, main: {reverse_add: short}, aux: {reverse_subtract: long}, alone: 3d, circuits: true}
   3c: {recipe: multiplication, main: {reverse_add: short}, aux: {cot_multiply: long}}
 
-  4a: {recipe: strings, main: {copy: short}, aux: {mqar: long}, alone: 4b, circuits: true}
+  4a: {recipe: copying, main: {copy: short}, aux: {mqar: long}, alone: 4b, circuits: true}
   4c:
     recipe: strings
     main: {capitalize_reverse: short}
@@ -25,7 +25,7 @@ experiments:
 
   # Controls: an unrelated auxiliary task.
   8a: {recipe: arithmetic, main: {reverse_add: short}, aux: {copy_first_op: long}, alone: 3d, circuits: true}
-  8b: {recipe: strings, main: {copy: short}, aux: {reverse: long}, alone: 4b, circuits: true}
+  8b: {recipe: copying, main: {copy: short}, aux: {reverse: long}, alone: 4b, circuits: true}
 
   # Group 3a at every pair of the recipe's `grid_lengths`.
   10: {like: 3a, recipe: length_grid, sweep: lengths}

@@ -27,22 +27,27 @@ laptop:
       grid_lengths: [4, 8, 16]
       most_seeds: 3
       checkpoints: 1
-    strings:
+    strings: &laptop_strings
       short: 8
       long: 16
       reach: 1.5
       model: {width: 64, layers: 3, heads: 2, mlp_width: 64, rope_base: 3e3, init_std: 0.08}
-      optimizer: {rate: 0.012, muon_rate: 0.015, weight_decay: 0.08, warmup: 0.05, decay: 0.35}
-      steps: 3000
+      optimizer: {rate: 0.012, muon_rate: 0.015, weight_decay: 0.08, warmup: 0.07, decay: 0.35}
+      steps: 4000
       batch: 32
       checkpoints: 10
+    copying:
+      <<: *laptop_strings
+      model: {width: 64, layers: 2, heads: 2, mlp_width: 128, rope_base: 1e4, init_std: 0.06}
+      optimizer: {rate: 0.012, muon_rate: 0.01, weight_decay: 0.05, warmup: 0.05, decay: 0.5}
+      steps: 3000
     mazes:
       short: 6
-      long: 16
+      long: 12
       grid: 4
       model: {width: 64, layers: 4, heads: 2, mlp_width: 64, rope_base: 60, init_std: 0.06}
       optimizer: {rate: 0.01, muon_rate: 0.008, weight_decay: 0.015, warmup: 0.07, decay: 0.6}
-      steps: 6000
+      steps: 5000
       batch: 32
       checkpoints: 10
     finetuning: &laptop_finetuning
@@ -82,7 +87,8 @@ paper:
       grid_lengths: [4, 8, 16, 32, 64, 128, 256]
       most_seeds: 3
       checkpoints: 1
-    strings: {<<: *paper_arithmetic, reach: 1.5, steps: 5000, checkpoints: 10}
+    strings: &paper_strings {<<: *paper_arithmetic, reach: 1.5, steps: 5000, checkpoints: 10}
+    copying: *paper_strings
     mazes: {<<: *paper_arithmetic, short: 32, long: 64, grid: 8, batch: 256, checkpoints: 10}
     finetuning: &paper_finetuning
       short: 16
@@ -118,6 +124,7 @@ smoke:
     multiplication: *smoke
     length_grid: {<<: *smoke, grid_lengths: [2, 4]}
     strings: *smoke
+    copying: *smoke
     mazes: *smoke
     finetuning: &smoke_finetuning
       <<: *smoke

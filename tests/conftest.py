@@ -1,5 +1,8 @@
+import shutil
+
 import pytest
 import torch
+from helpers import ROOT
 
 
 @pytest.fixture(params=["cpu", "cuda"])
@@ -12,3 +15,12 @@ def device(request):
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def study_folder(tmp_path, monkeypatch):
+    """An empty study with the project's own config, as the working folder."""
+    shutil.copytree(ROOT / "config", tmp_path / "config")
+    (tmp_path / "params.yaml").write_text("scale: smoke\n")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path

@@ -1,10 +1,21 @@
 """Small models and groups that several test files share."""
 
+from pathlib import Path
+
 import torch
 
 from lengthgen.model.llama import Llama
 from lengthgen.spec.settings import Architecture, Member
 from lengthgen.tasks import Task
+
+
+ROOT = Path(__file__).parents[1]
+
+
+def edit(path, old, new):
+    text = Path(path).read_text()
+    assert old in text
+    Path(path).write_text(text.replace(old, new))
 
 
 def group(**limits):

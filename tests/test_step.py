@@ -19,7 +19,7 @@ from lengthgen.training.step import Step
 
 @pytest.mark.parametrize("token_budget", [4096, 90])
 def test_steps_equal_the_plain_recipe_however_the_batch_is_split(device, token_budget, monkeypatch):
-    monkeypatch.setattr(devices, "precision", lambda _: torch.float32)
+    monkeypatch.setattr(devices, "precision", lambda *_: torch.float32)
     model = tiny_llama().to(device)
     twin = transformers_twin(model)
     step = Step(model, Optimizer(rate=1e-3, eps=1e-6, weight_decay=0.1))

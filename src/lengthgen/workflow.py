@@ -84,7 +84,7 @@ class Workflow:
         return min(MAX_MINUTES, 5 + round(seconds / 60))
 
     def megabytes(self, wildcards: Wildcards) -> int:
-        """Weights, gradients, two moments and a checkpoint being written, over torch's own needs."""
+        """Torch's own needs, then weights, gradients, moments and a checkpoint being written."""
         parameters = cost_of(self.trial(wildcards).experiment).parameters
         return (6000 if self.study.scale.needs_gpu else 2000) + round(40 * parameters / 1e6)
 

@@ -68,7 +68,7 @@ class Evidence:
 
     def control(self, margin: float, related: str, control: str, alone: str) -> Contrast:
         little_transfer = self.of(control).mean() - self.of(alone).mean() < margin
-        return Contrast(self.of(related), self.of(control), little_transfer)
+        return Contrast(self.of(related), self.of(control), bool(little_transfer))
 
     def ratio(self, *cells: str) -> Contrast:
         """Cells of equal lengths are on neither side: they have no length to transfer to."""
@@ -126,8 +126,8 @@ def _verdict(evidence: Evidence, kind: ClaimKind, names: Names, margin: float) -
 def _statistics(samples: list[Values]) -> dict:
     """Welch's or Student's 95% interval, and a one-sided permutation test."""
 
-    def effect_of(high: Values, low: Values | None = None, axis: int = -1) -> Values:
-        return high.mean(axis) - (0 if low is None else low.mean(axis))
+    def effect_of(high: Values, *low: Values, axis: int = -1) -> Values:
+        return high.mean(axis) - sum(sample.mean(axis) for sample in low)
 
     effect, seeds = float(effect_of(*samples)), min(map(len, samples))
     if seeds < 2:

@@ -173,7 +173,7 @@ def check_complete(tables: Tables, source: object) -> None:
     """The accuracy table must hold every run, task, checkpoint and length that `runs` lists."""
     found = tables["accuracy"].groupby([*TRIAL, "task"])
     found_sizes = found.agg(steps=("step", "nunique"), longest=("length", "max"))
-    expected = {
+    expected: dict[Any, Any] = {
         (run.experiment, run.seed, task): (run.checkpoints, run.test_to)
         for run in tables["runs"].itertuples()
         for task in str(run.tasks).split()

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from itertools import islice
 from typing import Any
 
@@ -35,10 +36,11 @@ def measure(case: Case, device: torch.device) -> dict[str, Any]:
     return _training(case, device) | _evaluation(case, device) | _data(case.run)
 
 
-def matrix_product_rate(device: torch.device) -> float:
-    """FLOP a second, on large random matrices in the training precision."""
+@cache
+def matrix_product_rate(device: torch.device, dtype: torch.dtype) -> float:
+    """FLOP a second, on large random matrices."""
     size = 8192 if device.type == "cuda" else 1536
-    a, b = torch.randn(2, size, size, device=device).to(precision(device))
+    a, b = torch.randn(2, size, size, device=device).to(dtype)
     return 2 * size**3 / _race({"": lambda: a @ b}, device)[0][""]
 
 
@@ -64,13 +66,17 @@ def _training(case: Case, device: torch.device) -> dict[str, Any]:
     best = min(seconds["eager"], seconds.get("compiled", torch.inf))
     tokens = sum(len(sequences.pack().tokens) for sequences in work)
     matrices = sum(weight.numel() for weight in model.parameters()) - model.embedding.numel()
+    dtype = precision(device, model.shape.width)
+    peak = matrix_product_rate(device, dtype)
     return {
+        "precision": str(dtype).removeprefix("torch."),
         "batch": training.batch,
         "train_speedup": best / seconds["ours"],
         "step_ms": {name: 1000 * taken / len(work) for name, taken in seconds.items()},
         "compile_seconds": {name: max(0, first[name] - taken) for name, taken in seconds.items()},
         "tokens_per_second": tokens / seconds["ours"],
-        "flops_per_second": 6 * matrices * tokens / seconds["ours"],
+        "matrix_gflops": peak / 1e9,
+        "share_of_matrix_rate": 6 * matrices * tokens / seconds["ours"] / peak,
     }
 
 

@@ -24,7 +24,8 @@ IGNORED = -100
 
 def transformers_twin(model: Llama, attention: str = "sdpa") -> Any:
     """The same weights in Transformers' Llama."""
-    twin: Any = LlamaForCausalLM(LlamaConfig(**config_of(model), attn_implementation=attention))
+    twin: Any = LlamaForCausalLM(LlamaConfig.from_dict(config_of(model)))
+    twin.set_attn_implementation(attention)
     twin.load_state_dict(weights_of(model), strict=not model.shape.tied)
     return twin.to(model.embedding.device)
 
@@ -54,7 +55,7 @@ def training_step(twin: Any, settings: Optimizer, compiled: bool) -> Callable[..
     forward = torch.compile(loss_of) if compiled else loss_of
 
     def step(tokens: Tensor, labels: Tensor) -> None:
-        with autocast(twin.device):
+        with autocast(twin.device, twin.config.hidden_size):
             loss = forward(tokens, labels)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(twin.parameters(), settings.clip)
@@ -69,7 +70,7 @@ def exact_matches(twin: Any, tokens: Tensor, labels: Tensor) -> Tensor:
     """Greedy decoding with the cache, for as long as the longest right answer and no longer."""
     start = int((labels[0] != IGNORED).nonzero()[0])  # prompts of one length are equally long
     prompts, answers = tokens[:, :start], labels[:, start:]
-    with autocast(twin.device):
+    with autocast(twin.device, twin.config.hidden_size):
         decoded = twin.generate(
             prompts,
             attention_mask=torch.ones_like(prompts),

@@ -28,8 +28,8 @@ def bench(quick: bool, as_json: bool, names: list[str] | None) -> None:
 
     import torch
 
-    from lengthgen.bench.measure import Case, matrix_product_rate, measure
-    from lengthgen.model.device import best_device, device_name, precision
+    from lengthgen.bench.measure import Case, measure
+    from lengthgen.model.device import best_device, device_name
 
     device, results = best_device(), {}
     for name, run in runs.items():
@@ -42,15 +42,10 @@ def bench(quick: bool, as_json: bool, names: list[str] | None) -> None:
             )
         torch.compiler.reset()
         results[name] = measure(case, device)
-    peak = matrix_product_rate(device)
-    for result in results.values():
-        result["share_of_matrix_rate"] = result.pop("flops_per_second") / peak
     report = {
         **{key: results[names[0]][key] for key in ("train_speedup", "eval_speedup")},
         "device": device_name(device),
         "threads": torch.get_num_threads(),
-        "precision": str(precision(device)).removeprefix("torch."),
-        "matrix_gflops": peak / 1e9,
         "made_by": provenance("torch", "transformers"),
         "cases": results,
     }
@@ -70,10 +65,9 @@ def _run(name: str) -> Run:
 
 
 def _table(report: dict[str, Any]) -> str:
+    rates = {case["precision"]: round(case["matrix_gflops"]) for case in report["cases"].values()}
     lines = [
-        "{device}, {precision}, {threads} threads; matrix products at {matrix_gflops:,.0f} GFLOP/s\n".format(
-            **report
-        ),
+        "{device}, {threads} threads; ".format(**report) + f"matrix products in GFLOP/s: {rates}\n",
         "| case | batch | step, ms: ours / eager / compiled | faster by | of matrix rate "
         "| compiling, s: ours / theirs | test, ms: ours / `generate` | faster by | examples/s |",
         "|---" * 9 + "|",

@@ -24,7 +24,8 @@ def evaluate_accuracy(trial: Trial, device: torch.device) -> dict[str, Any]:
     experiment, final = trial.experiment, trial.run.training.steps
     paths = [test_set_path(test_set) for test_set in trial.test_sets]
     early: dict[tuple[int, int], Examples] = {}
-    rows, mistakes = [], []
+    rows: list[list] = []
+    mistakes: list[dict] = []
     zero_shot = [0] if experiment.pretrained else []
     for step in reversed(zero_shot + trial.run.training.checkpoint_steps):
         model = load_weights(trial.folder, step, device) if step else initial_model(trial.run)

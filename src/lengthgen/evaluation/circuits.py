@@ -68,7 +68,7 @@ def ablation_map(model: Llama, sequences: Sequences) -> NDArray[np.float64]:
         return float(all_right(choose(model, logits).cpu().numpy(), sequences).mean())
 
     ablated = np.zeros((model.shape.layers, model.shape.heads))
-    with autocast(device):
+    with autocast(device, model.shape.width):
         for layer, (attending, heads) in enumerate(_layers(model, batch)):
             means = _mean_by_position(heads, batch.positions[attending.reach.last])
             for head in range(model.shape.heads):
@@ -94,7 +94,7 @@ def attention_patterns(model: Llama, sequences: Sequences) -> list[NDArray[np.fl
 
 
 def attention_difference(one: list[NDArray], other: list[NDArray]) -> NDArray[np.float64]:
-    """(layers, heads): the summed absolute difference over the positions that both examples have."""
+    """(layers, heads): the summed absolute difference, over the positions that both have."""
     sums = []
     for left, right in zip(one, other, strict=True):
         size = min(left.shape[-1], right.shape[-1])
@@ -105,7 +105,7 @@ def attention_difference(one: list[NDArray], other: list[NDArray]) -> NDArray[np
 def aligned_examples(group: tuple[Member, ...], count: int) -> list[Sequences]:
     """Examples of each task with the same operands, string or maze in the same places.
 
-    One seed gives every task the same draws; subtraction swaps half of them, and those are left out.
+    One seed gives every task the same draws; subtraction swaps half of them, which are left out.
     """
     pools = [draw_test_examples(member.task, group[0].limit, 8 * count) for member in group]
     width = min(pool.prompt.shape[1] for pool in pools)

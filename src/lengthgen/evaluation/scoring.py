@@ -34,7 +34,7 @@ def predictions(model: Llama, sequences: Sequences) -> Tokens:
     """The model's choice for every scored token, given the tokens before it."""
     device = model.embedding.device
     chunks = sequences.chunks(token_budget(device, model.shape, len(model.embedding)))
-    with autocast(device):
+    with autocast(device, model.shape.width):
         choices = [choose(model, model(chunk.pack().to(device))) for chunk in chunks]
     return torch.cat(choices).cpu().numpy()
 

@@ -48,7 +48,7 @@ KINDS = {
 
 
 def draw_figure(folder: Path, name: str, spec: FigureSpec, tables: Tables, evidence: bool) -> None:
-    """Write a figure's PDF, PNG and CSV into a scale's folder. The same input gives the same bytes."""
+    """Write the PDF, PNG and CSV into a scale's folder. The same input gives the same bytes."""
     kind = KINDS[spec.kind]
     data = kind.select(tables, spec)
     *pictures, csv = (folder / path for path in figure_paths(name))

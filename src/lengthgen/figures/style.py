@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib as mpl
 import pandas as pd
 import seaborn as sns
+from matplotlib import style as plot_style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
@@ -16,7 +17,7 @@ WIDTH = 5.5  # inches: the text width of a NeurIPS paper
 # Okabe and Ito's palette, which colour-blind readers can tell apart. A role keeps its hue.
 MAIN, AUX, SECOND_AUX = "#D55E00", "#0072B2", "#56B4E9"
 GREEN, PURPLE, GREY, SHADE = "#009E73", "#CC79A7", "#666666", "#F1F1F1"
-SETTINGS = {
+SETTINGS: Any = {
     "font.family": "DejaVu Sans",  # ships with matplotlib, so figures are the same everywhere
     "font.size": 7,
     "axes.titlesize": 7.5,
@@ -44,7 +45,7 @@ SETTINGS = {
 
 @contextmanager
 def theme() -> Iterator[None]:
-    with mpl.style.context("default"), sns.axes_style("ticks"), mpl.rc_context(SETTINGS):
+    with plot_style.context("default"), sns.axes_style("ticks"), mpl.rc_context(SETTINGS):
         yield
 
 

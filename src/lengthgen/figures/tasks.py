@@ -2,6 +2,7 @@
 
 import re
 from itertools import product
+from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
@@ -13,7 +14,7 @@ from lengthgen.figures import style
 from lengthgen.spec.config import FigureSpec
 
 NODE = r"\[\d+\]"
-CODE = {"family": "DejaVu Sans Mono", "fontsize": 6, "va": "top"}
+CODE: dict[str, Any] = {"family": "DejaVu Sans Mono", "fontsize": 6, "va": "top"}
 LINE_INCHES = 0.118
 
 
@@ -71,7 +72,7 @@ def draw_maze_example(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     _maze(left, data, size=15)
     for top, name in ((0.97, "prompt"), (0.5, "shortest_path"), (0.24, "dfs_trace")):
         right.text(0, top, name, va="top", color=style.GREY)
-        right.text(0, top - 0.09, _wrapped(data[name].iloc[0], 56), **CODE | {"fontsize": 7})
+        right.text(0, top - 0.09, _wrapped(data[name].iloc[0], 56), fontdict=CODE, fontsize=7)
     right.set_axis_off()
     return figure
 
@@ -87,12 +88,12 @@ def _maze(ax: Axes, maze: pd.DataFrame, size: float) -> None:
     ax.plot(*zip(*(places[node] for node in path), strict=True), color=style.GREEN, linewidth=2.2)
     for node, place in places.items():
         is_end, edge = node in (path[0], path[-1]), style.GREEN if node in path else "#999999"
-        look = {"markerfacecolor": edge if is_end else "white", "markeredgecolor": edge}
+        look: Any = {"markerfacecolor": edge if is_end else "white", "markeredgecolor": edge}
         ax.plot(
             *place, "s" if node == path[0] else "o", markersize=size, markeredgewidth=0.7, **look
         )
-        ink = {"color": "white" if is_end else "black", "fontsize": 2.5 + size * 0.3}
-        ax.text(*place, node[1:-1], ha="center", va="center_baseline", **ink)
+        ink: Any = {"color": "white" if is_end else "black", "fontsize": 2.5 + size * 0.3}
+        ax.text(place[0], place[1], node[1:-1], ha="center", va="center_baseline", **ink)
     ax.set(xlim=(-0.5, grid - 0.5), ylim=(grid - 0.5, -0.5), aspect="equal")
     ax.set_axis_off()
 

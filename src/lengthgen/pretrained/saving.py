@@ -12,7 +12,7 @@ from lengthgen.tasks.vocabulary import BOS, EOS, FIRST_NODE, HOLE, symbol
 
 
 def save_pretrained(model: Llama, folder: Path) -> None:
-    """The tokenizer reads our symbols, one token each, written as `lengthgen sample` writes them."""
+    """The tokenizer reads our symbols, one token each, as `lengthgen sample` writes them."""
     rows = model.symbols.tolist()
     special = {"bos_token": BOS, "eos_token": EOS, "pad_token": HOLE}
     config = config_of(model) | {f"{name}_id": rows[token] for name, token in special.items()}

@@ -72,7 +72,7 @@ def _train(trial: Trial, work: Path, device: torch.device, max_time: float) -> b
         "shape": learner.model.shape.model_dump(),
         "parameters": sum(weight.numel() for weight in learner.parameters()),
         "device": device_name(device),
-        "precision": str(precision(device)).removeprefix("torch."),
+        "precision": str(precision(device, learner.model.shape.width)).removeprefix("torch."),
         "seconds": round(checkpoints.seconds, 1),
         "made_by": provenance("torch", "lightning", "numpy", "numba"),
         "weights": {step: sha256(weights_path(folder, step)) for step in kept},

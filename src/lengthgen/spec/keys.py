@@ -34,7 +34,8 @@ def run_key(run: Run) -> str:
 
 def run_settings(run: Run) -> dict[str, Any]:
     """What a run's key covers besides code. Where a user keeps a file or a folder doesn't count."""
-    training = run.training.model_dump(mode="json") | {"checkpoints": run.training.checkpoint_steps}
+    training = run.training.model_dump(mode="json")
+    training["checkpoints"] = run.training.checkpoint_steps
     if isinstance(model := run.training.model, Pretrained) and Path(model.name).is_dir():
         training["model"]["name"] = f"folder-{_folder_key(Path(model.name).resolve())}"
     group = [

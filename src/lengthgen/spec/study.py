@@ -80,7 +80,7 @@ def read_experiments() -> Experiments:
 
 def _named(all_: dict[str, Experiment], names: Iterable[str], source: object) -> tuple[str, ...]:
     """Check the names of experiments. A sweep's name stands for all of its experiments."""
-    found = {}
+    found: dict[str, Experiment] = {}
     for name in names:
         if not (matches := {e.name: e for e in all_.values() if name in (e.name, e.entry)}):
             entries = dict.fromkeys(experiment.entry for experiment in all_.values())

@@ -62,12 +62,12 @@ def _fill(
         _search(paths[row], traces[row], labels[row], neighbours, degrees, start, goal)
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _below(rng: Generator, bound: int) -> int:
     return int(rng.random() * bound)  # Numba's `integers` allocates on every call
 
 
-@njit(cache=True)
+@njit
 def _permutation(rng: Generator, size: int) -> Integers:
     order = np.arange(size)
     for last in range(1, size):
@@ -76,7 +76,7 @@ def _permutation(rng: Generator, size: int) -> Integers:
     return order
 
 
-@njit(cache=True)
+@njit
 def _wilson(rng: Generator, size: int, grid: int) -> tuple[Integers, Integers, Integers]:
     """Grow a tree by loop-erased walks. Gives its cells, and each cell's shuffled neighbours."""
     cells = grid * grid
@@ -113,7 +113,7 @@ def _wilson(rng: Generator, size: int, grid: int) -> tuple[Integers, Integers, I
     return np.flatnonzero(in_tree), neighbours, degrees
 
 
-@njit(cache=True)
+@njit
 def _write_prompt(
     prompt: Tokens,
     labels: Tokens,
@@ -134,7 +134,7 @@ def _write_prompt(
     prompt[end + 1], prompt[end + 2], prompt[end + 3] = TO, labels[goal], EQUALS
 
 
-@njit(cache=True)
+@njit
 def _search(
     path: Tokens,
     trace: Tokens,

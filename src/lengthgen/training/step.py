@@ -5,7 +5,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from lengthgen.model.device import autocast, token_budget
+from lengthgen.model.device import WIDE, autocast, token_budget
 from lengthgen.model.llama import Llama
 from lengthgen.model.packing import Batch, Sequences
 from lengthgen.spec.settings import Optimizer
@@ -13,12 +13,14 @@ from lengthgen.tasks.vocabulary import HOLE
 from lengthgen.training.graphs import Graphed, in_static_shape
 from lengthgen.training.optimizers import build_optimizers
 
-COMPILE_FROM_WIDTH = 256  # a narrower model has finished before compiling pays
-
 
 class Step:
     def __init__(self, model: Llama, settings: Optimizer) -> None:
-        self.device, self.clip = model.embedding.device, settings.clip
+        self.device, self.width, self.clip = (
+            model.embedding.device,
+            model.shape.width,
+            settings.clip,
+        )
         self.token_budget = token_budget(self.device, model.shape, len(model.embedding))
         self.optimizers = build_optimizers(model, settings)
         self.weights = list(model.parameters())
@@ -34,7 +36,7 @@ class Step:
         self.update: Callable[..., None] = self._update
         if self.device.type == "cuda":
             self.accumulate, self.update = Graphed(self._accumulate), Graphed(self._update)
-            if model.shape.width >= COMPILE_FROM_WIDTH:
+            if self.width >= WIDE:
                 self.summed_loss = torch.compile(model.loss, fullgraph=True)
 
     def __call__(self, sequences: Sequences, rate_factor: float) -> Tensor:
@@ -51,7 +53,7 @@ class Step:
         for part in parts:
             torch._dynamo.maybe_mark_dynamic(part, 0)  # one compilation serves every shape
         batch = Batch(*parts)
-        with autocast(self.device):
+        with autocast(self.device, self.width):
             loss = self.summed_loss(batch)
         torch._foreach_add_(self.gradients, torch.autograd.grad(loss, self.weights))
         self.loss_sum += loss.detach()

@@ -8,15 +8,17 @@ import math
 
 import numpy as np
 import torch
-from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
 from lengthgen.model.kernels.lanes import (
     LANES,
+    arrays,
     evens,
     exp2,
+    helper,
     if_less,
+    kernel,
     load,
     odds,
     splat,
@@ -30,26 +32,19 @@ Indices = NDArray[np.int64]
 ROWS = 4  # of a matrix product at a time; key spans are rounded up to this
 MASKED = -1e30
 
-kernel = njit(cache=True, nogil=True, error_model="numpy")
-helper = njit(cache=True, forceinline=True, error_model="numpy")
-
 
 def forward(
     query: Tensor, key_value: Tensor, rotation: Tensor, first: Tensor, last: Tensor
 ) -> list[Tensor]:
     output, log_sums = torch.empty(query.shape), torch.empty(query.shape[:2])
-    _forward(*_arrays(query, key_value, rotation, first, last, output, log_sums))
+    _forward(*arrays(query, key_value, rotation, first, last, output, log_sums))
     return [output.to(query.dtype), log_sums]
 
 
 def backward(gradient: Tensor, query: Tensor, key_value: Tensor, *saved: Tensor) -> list[Tensor]:
     results = torch.empty(query.shape), torch.empty(key_value.shape)
-    _backward(*_arrays(gradient, query, key_value, *saved, *results))
+    _backward(*arrays(gradient, query, key_value, *saved, *results))
     return [result.to(query.dtype) for result in results]
-
-
-def _arrays(*tensors: Tensor) -> list[NDArray]:
-    return [(t.float() if t.is_floating_point() else t).numpy(force=True) for t in tensors]
 
 
 @kernel

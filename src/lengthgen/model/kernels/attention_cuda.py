@@ -84,8 +84,8 @@ def _rotate(
 
 @triton.jit
 def _read_queries(
-    query: tl.tensor, rotation: tl.tensor, first: tl.tensor, last: tl.tensor, rows: tl.tensor, head: tl.int32,
-    HEADS: tl.constexpr, SIZE: tl.constexpr,
+    query: tl.tensor, rotation: tl.tensor, first: tl.tensor, last: tl.tensor, rows: tl.tensor,
+    head: tl.int32, HEADS: tl.constexpr, SIZE: tl.constexpr,
 ) -> tl.tensor:  # fmt: skip
     firsts, lasts = tl.load(first + rows).to(tl.int32), tl.load(last + rows).to(tl.int32)
     queries = tl.load(_cells(query, rows, head, HEADS, SIZE))
@@ -117,9 +117,8 @@ def _masked(
 @kernel
 def _forward(
     query: tl.tensor, key_value: tl.tensor, rotation: tl.tensor, first: tl.tensor, last: tl.tensor,
-    output: tl.tensor, log_sums: tl.tensor, count: tl.int32, tokens: tl.int32,
-    HEADS: tl.constexpr, KEY_HEADS: tl.constexpr, SIZE: tl.constexpr,
-    QUERIES: tl.constexpr, KEYS: tl.constexpr,
+    output: tl.tensor, log_sums: tl.tensor, count: tl.int32, tokens: tl.int32, HEADS: tl.constexpr,
+    KEY_HEADS: tl.constexpr, SIZE: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr,
 ) -> None:  # fmt: skip
     tile, head = tl.program_id(0) // HEADS, tl.program_id(0) % HEADS
     rows = tl.minimum(tile * QUERIES + tl.arange(0, QUERIES), count - 1)
@@ -142,11 +141,10 @@ def _forward(
 
 @kernel
 def _query_gradient(
-    gradient: tl.tensor, query: tl.tensor, key_value: tl.tensor, rotation: tl.tensor, first: tl.tensor,
-    last: tl.tensor, log_sums: tl.tensor, means: tl.tensor, output: tl.tensor, d_query: tl.tensor,
-    count: tl.int32, tokens: tl.int32,
-    HEADS: tl.constexpr, KEY_HEADS: tl.constexpr, SIZE: tl.constexpr,
-    QUERIES: tl.constexpr, KEYS: tl.constexpr,
+    gradient: tl.tensor, query: tl.tensor, key_value: tl.tensor, rotation: tl.tensor,
+    first: tl.tensor, last: tl.tensor, log_sums: tl.tensor, means: tl.tensor, output: tl.tensor,
+    d_query: tl.tensor, count: tl.int32, tokens: tl.int32, HEADS: tl.constexpr,
+    KEY_HEADS: tl.constexpr, SIZE: tl.constexpr, QUERIES: tl.constexpr, KEYS: tl.constexpr,
 ) -> None:  # fmt: skip
     tile, head = tl.program_id(0) // HEADS, tl.program_id(0) % HEADS
     rows = tl.minimum(tile * QUERIES + tl.arange(0, QUERIES), count - 1)
@@ -171,10 +169,10 @@ def _query_gradient(
 
 @kernel
 def _key_gradient(
-    gradient: tl.tensor, query: tl.tensor, key_value: tl.tensor, rotation: tl.tensor, first: tl.tensor,
-    last: tl.tensor, log_sums: tl.tensor, means: tl.tensor, readers_from: tl.tensor, readers_to: tl.tensor,
-    d_key_value: tl.tensor, count: tl.int32, tokens: tl.int32,
-    HEADS: tl.constexpr, KEY_HEADS: tl.constexpr, SIZE: tl.constexpr,
+    gradient: tl.tensor, query: tl.tensor, key_value: tl.tensor, rotation: tl.tensor,
+    first: tl.tensor, last: tl.tensor, log_sums: tl.tensor, means: tl.tensor,
+    readers_from: tl.tensor, readers_to: tl.tensor, d_key_value: tl.tensor, count: tl.int32,
+    tokens: tl.int32, HEADS: tl.constexpr, KEY_HEADS: tl.constexpr, SIZE: tl.constexpr,
     QUERIES: tl.constexpr, KEYS: tl.constexpr,
 ) -> None:  # fmt: skip
     tile, key_head = tl.program_id(0) // KEY_HEADS, tl.program_id(0) % KEY_HEADS

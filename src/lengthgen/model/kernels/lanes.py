@@ -5,12 +5,17 @@ Attention over a few dozen tokens is made of loops too short for LLVM to vectori
 
 import math
 import operator
+import zlib
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import njit, types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numpy.typing import NDArray
+from torch import Tensor
 
 LANES = 16
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
@@ -24,6 +29,23 @@ class Lanes(types.Type):
 
 lanes = Lanes()
 register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind, _VECTOR))
+
+
+helper = njit(forceinline=True, error_model="numpy")
+
+
+def kernel(function: Callable[..., None]) -> Any:
+    """Compile on first use, and cache on disk."""
+    # Numba's cache sees edits to the function's own file only, and is filed under this name.
+    function.__qualname__ += f"_{zlib.crc32(Path(__file__).read_bytes()):x}"
+    options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
+    return njit(cache=True, **options)(function)
+
+
+def arrays(*tensors: Tensor) -> list[NDArray]:
+    """Views that a kernel can read and write. Another float type is copied to float32."""
+    ready = (tensor.float() if tensor.is_floating_point() else tensor for tensor in tensors)
+    return [tensor.contiguous().numpy(force=True) for tensor in ready]
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

@@ -5,32 +5,36 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lengthgen.model.kernels.lanes import LANES, exp2, if_less, load, splat, store
+from lengthgen.model.kernels.lanes import (
+    LANES,
+    arrays,
+    exp2,
+    helper,
+    if_less,
+    kernel,
+    load,
+    splat,
+    store,
+)
 
 Floats = NDArray[np.float32]
-kernel = njit(cache=True, error_model="numpy", fastmath={"reassoc", "contract"})
-
-
-def _arrays(*tensors: Tensor) -> list[Floats]:
-    return [tensor.contiguous().numpy(force=True) for tensor in tensors]
 
 
 class RMSNorm(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, gain: Tensor, eps: float) -> Tensor:
         result, scales = torch.empty(x.shape), torch.empty(len(x))
-        _norm(*_arrays(x, gain, result, scales), eps)
+        _norm(*arrays(x, gain, result, scales), eps)
         ctx.save_for_backward(x, gain, scales)
         return result
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
         d_x, d_gain = torch.empty(gradient.shape), torch.zeros(gradient.shape[1])
-        _norm_backward(*_arrays(gradient, *ctx.saved_tensors, d_x, d_gain))
+        _norm_backward(*arrays(gradient, *ctx.saved_tensors, d_x, d_gain))
         return d_x, d_gain, None
 
 
@@ -38,14 +42,14 @@ class SwiGLU(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, gate_up: Tensor) -> Tensor:
         result = torch.empty(len(gate_up), gate_up.shape[1] // 2)
-        _swiglu(*_arrays(gate_up, result))
+        _swiglu(*arrays(gate_up, result))
         ctx.save_for_backward(gate_up)
         return result
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
         result = torch.empty(ctx.saved_tensors[0].shape)
-        _swiglu_backward(*_arrays(gradient, *ctx.saved_tensors, result))
+        _swiglu_backward(*arrays(gradient, *ctx.saved_tensors, result))
         return result
 
 
@@ -79,7 +83,7 @@ def _norm_backward(
             ) * scale
 
 
-@njit(cache=True, forceinline=True)
+@helper
 def _sigmoid(x: Any) -> Any:
     power = x * splat(-math.log2(math.e))
     return splat(1) / (splat(1) + exp2(if_less(splat(60), power, splat(60), power)))

@@ -1,0 +1,101 @@
+"""Checkpoints in the Hugging Face layout, read and written, against Transformers."""
+
+import json
+
+import pytest
+import torch
+from helpers import group, rows_of, tiny_llama
+from torch.testing import assert_close
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from lengthgen.errors import LengthgenError
+from lengthgen.model.packing import Batch
+from lengthgen.pretrained.loading import load_pretrained
+from lengthgen.pretrained.saving import save_pretrained
+from lengthgen.spec.settings import Pretrained
+from lengthgen.tasks.vocabulary import FIRST_NODE, TAGS, decode, encode
+from lengthgen.training.batches import batches
+
+SMOL = "HuggingFaceTB/SmolLM2-135M"
+
+
+def every_position(tokens):
+    index = torch.arange(len(tokens))
+    return Batch(tokens, index, index, tokens)
+
+
+@pytest.mark.download
+def test_the_real_smollm2_has_transformers_logits():
+    model = load_pretrained(Pretrained(name=SMOL), FIRST_NODE + 64, seed=0)
+    theirs = AutoModelForCausalLM.from_pretrained(SMOL, dtype=torch.float32)
+    text = "5874+693=18150;fVoBaR"
+    tokens = torch.from_numpy(encode(text)).long()
+    rows = model.symbols[tokens]
+    assert AutoTokenizer.from_pretrained(SMOL).convert_ids_to_tokens(rows) == list(text)
+    with torch.no_grad():
+        expected = theirs(rows[None]).logits[0]
+        assert_close(model(every_position(tokens))[:, :49152], expected, atol=1e-3, rtol=1e-4)
+    assert len(set(model.symbols.tolist())) == FIRST_NODE + 64
+    assert (model.symbols[FIRST_NODE:] >= 49152).all() and model.symbols[TAGS[0]] >= 49152
+
+
+@pytest.mark.parametrize("changes", [{}, {"key_heads": 2, "tied": True}])
+def test_an_exported_folder_gives_the_same_tokens_and_logits(tmp_path, changes):
+    model = tiny_llama(**changes)
+    save_pretrained(model, tmp_path)
+    theirs = AutoModelForCausalLM.from_pretrained(tmp_path)
+    tokenizer = AutoTokenizer.from_pretrained(tmp_path)
+    for tokens, _ in rows_of(next(batches(group(cot_multiply=4, mqar=5, dfs_trace=9), 9, 0))):
+        text = decode(tokens.numpy())
+        encoded = tokenizer(text, return_tensors="pt")
+        assert encoded.input_ids[0].tolist() == tokens.tolist()
+        assert tokenizer.decode(tokens) == text
+        assert_close(
+            theirs(**encoded).logits[0], model(every_position(tokens)), atol=3e-5, rtol=1e-4
+        )
+
+
+def test_a_folder_that_transformers_saved_in_shards_loads(tmp_path):
+    model, tokens = tiny_llama(), torch.from_numpy(encode("12+34=")).long()
+    save_pretrained(model, tmp_path / "whole")
+    AutoModelForCausalLM.from_pretrained(tmp_path / "whole").save_pretrained(
+        tmp_path, max_shard_size="200KB"
+    )
+    AutoTokenizer.from_pretrained(tmp_path / "whole").save_pretrained(tmp_path)
+    assert len(list(tmp_path.glob("model-*.safetensors"))) > 1
+    batch = every_position(tokens)
+    assert_close(
+        load_pretrained(Pretrained(name=str(tmp_path)), 144, 0)(batch)[:, :144], model(batch)
+    )
+    untrained = load_pretrained(Pretrained(name=str(tmp_path), untrained=True), 144, 1)
+    assert untrained.shape.model_dump() | {"key_heads": None} == model.shape.model_dump()
+    assert not torch.allclose(untrained(batch)[:, :144], model(batch), atol=0.1)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"model_type": "gpt2"}, "model_type is 'gpt2'"),
+        ({"rope_scaling": {"rope_type": "llama3"}}, "rope_type is 'llama3'"),
+        ({"attention_bias": True}, "attention_bias"),
+        ({"num_hidden_layers": 4}, "incomplete weights"),
+    ],
+)
+def test_what_we_would_compute_differently_is_refused(tmp_path, change, message):
+    save_pretrained(tiny_llama(), tmp_path)
+    config = tmp_path / "config.json"
+    config.write_text(json.dumps(json.loads(config.read_text()) | change))
+    with pytest.raises(LengthgenError, match=message):
+        load_pretrained(Pretrained(name=str(tmp_path)), 128, 0)
+
+
+def test_a_model_that_cannot_be_fetched_is_named(monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    with pytest.raises(LengthgenError, match="can't fetch nobody/nothing at revision step-1"):
+        load_pretrained(Pretrained(name="nobody/nothing", revision="step-1"), 128, 0)
+
+
+def test_nope_cannot_be_exported(tmp_path):
+    with pytest.raises(LengthgenError, match="no NoPE form"):
+        save_pretrained(tiny_llama(positions="none"), tmp_path / "out")
+    assert not (tmp_path / "out").exists()
