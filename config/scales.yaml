@@ -45,7 +45,7 @@ laptop:
       short: 6
       long: 12
       grid: 4
-      model: {width: 64, layers: 4, heads: 2, mlp_width: 64, rope_base: 60, init_std: 0.06}
+      model: {width: 48, layers: 4, heads: 3, mlp_width: 48, rope_base: 30, init_std: 0.06}
       optimizer: {rate: 0.01, muon_rate: 0.008, weight_decay: 0.015, warmup: 0.07, decay: 0.6}
       steps: 5000
       batch: 32
