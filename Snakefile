@@ -5,6 +5,9 @@ from lengthgen.workflow import HEADLINE_PRIORITY, Workflow
 study = Workflow(config)
 
 
+report: study.report_description()
+
+
 rule figures:
     """Every figure, and the verdicts on the paper's claims."""
     input:

@@ -3,7 +3,7 @@
 
 fig01:
   kind: idea
-  title: A related task carries the main task past its training length
+  title: Addition, trained alone and beside related tasks on longer inputs
   experiments: [3d, 3a]
   paper: A task trained on short inputs inherits the length range of a related task.
 fig02:

@@ -26,6 +26,10 @@ laptop:
       <<: *laptop_arithmetic
       grid_lengths: [4, 8, 16]
       most_seeds: 3
+      model: {width: 64, layers: 3, heads: 4, mlp_width: 64, init_std: 0.05, rope_base: 1e4}
+      optimizer: *gentler
+      steps: 3000
+      batch: 32
       checkpoints: 1
     strings: &laptop_strings
       short: 8

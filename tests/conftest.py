@@ -2,7 +2,9 @@ import shutil
 
 import pytest
 import torch
-from helpers import ROOT
+from helpers import FIGURES, edit, run
+
+from lengthgen.commands.init import init
 
 
 @pytest.fixture(params=["cpu", "cuda"])
@@ -20,7 +22,25 @@ def seeded():
 @pytest.fixture
 def study_folder(tmp_path, monkeypatch):
     """An empty study with the project's own config, as the working folder."""
-    shutil.copytree(ROOT / "config", tmp_path / "config")
-    (tmp_path / "params.yaml").write_text("scale: smoke\n")
+    init(tmp_path)
+    edit(tmp_path / "params.yaml", "scale: laptop", "scale: smoke")
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture(scope="session")
+def smoke_study(tmp_path_factory):
+    """A study in which the real workflow has run at the smoke scale. Leave it unchanged."""
+    folder = tmp_path_factory.mktemp("smoke") / "a study"
+    init(folder)
+    run(*FIGURES, "--config", "scale=smoke", cwd=folder, HF_HUB_OFFLINE="1")
+    return folder
+
+
+@pytest.fixture
+def smoke_copy(smoke_study, tmp_path, monkeypatch):
+    """A copy of it to change, as the working folder."""
+    shutil.copytree(smoke_study, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake"))
+    monkeypatch.chdir(tmp_path / "copy")
+    edit("params.yaml", "scale: laptop", "scale: smoke")
+    return tmp_path / "copy"

@@ -1,5 +1,10 @@
 """Small models and groups that several test files share."""
 
+import os
+import re
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import torch
@@ -8,8 +13,50 @@ from lengthgen.model.llama import Llama
 from lengthgen.spec.settings import Architecture, Member
 from lengthgen.tasks import Task
 
-
 ROOT = Path(__file__).parents[1]
+
+
+# Commands come from the environment that runs the tests, whether or not it is activated.
+ENVIRONMENT = os.environ | {
+    "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+}
+ENVIRONMENT["CUDA_VISIBLE_DEVICES"] = ""
+FIGURES = ("snakemake", "--cores", "all", "figures")
+
+
+def run(*command, cwd=None, check=True, **variables):
+    result = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=ENVIRONMENT | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=900,
+    )
+    assert not (check and result.returncode), result.stdout
+    return result
+
+
+def jobs_in(result):
+    """How many jobs of each rule Snakemake said that it would run."""
+    table = result.stdout.partition("Job stats:")[2].partition("total")[0]
+    return {rule: int(count) for rule, count in re.findall(r"^(\w+) +(\d+)$", table, re.M)}
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def shrink(folder, experiments):
+    """Cut a new study down to these experiments, at the smoke scale."""
+    (folder / "config/experiments.yaml").write_text(experiments)
+    (folder / "config/figures.yaml").write_text("{}")
+    (folder / "config/claims.yaml").write_text("transfer: {margin: 0.15, cases: {}}")
+    edit(folder / "params.yaml", "scale: laptop", "scale: smoke")
 
 
 def edit(path, old, new):

@@ -71,7 +71,7 @@ def test_ablation_map_equals_forward_hooks(half_trained, device, monkeypatch):
     expected = np.zeros((2, 2))
     for layer, head in np.ndindex(2, 2):
 
-        def ablate(_, inputs, channels=slice(32 * head, 32 * head + 32)):  # noqa: B008
+        def ablate(_, inputs, channels=slice(32 * head, 32 * head + 32)):
             inputs[0][..., channels] = inputs[0][..., channels].mean(0)
 
         output = twin.model.layers[layer].self_attn.o_proj

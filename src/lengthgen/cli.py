@@ -96,7 +96,7 @@ def _parser() -> Parser:
     prune.add_argument("--delete", action="store_true", help="and delete them")
 
     job = command("jobs.job", "one of the workflow's small steps; its rules call this", study)
-    job.add_argument("step", choices=["test_set", "fetch", "tables", "figures", "claims"])
+    job.add_argument("step", choices=["test_set", "fetch", "tables", "figures", "claims", "report"])
     job.add_argument("name", nargs="?")
     return parser
 

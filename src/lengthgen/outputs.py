@@ -3,11 +3,11 @@
 import json
 
 from lengthgen.analysis.measures import final
-from lengthgen.analysis.schemas import Tables, write_table
+from lengthgen.analysis.schemas import Tables, write_csv, write_table
 from lengthgen.analysis.tables import collect, read_tables, write_tables
 from lengthgen.errors import LengthgenError
 from lengthgen.files import atomically
-from lengthgen.spec.steps import Part, claims_step, judged_parts
+from lengthgen.spec.steps import Part, claims_step, judged_parts, report_step
 from lengthgen.spec.study import Study
 
 
@@ -29,7 +29,7 @@ def save_tables(part: Part, tables: Tables) -> None:
 def make_figures(part: Part) -> None:
     from lengthgen.figures import draw_figure  # imports seaborn
 
-    tables, evidence = _current_tables(part), part.study.scale.evidence
+    tables, evidence = checked_tables(part), part.study.scale.evidence
     for name, spec in part.figures.items():
         draw_figure(part.study.folder, name, spec, tables, evidence)
     specs = {name: spec.model_dump() for name, spec in part.figures.items()}
@@ -39,9 +39,13 @@ def make_figures(part: Part) -> None:
 def make_claims(study: Study, parts: dict[str, Part]) -> None:
     from lengthgen.analysis.claims import judge  # imports SciPy
 
-    tables, step = _current_tables(*judged_parts(parts)), claims_step(study, parts)
-    claims_path, metrics_path = step.outputs
+    tables, step = checked_tables(*judged_parts(parts)), claims_step(study, parts)
+    claims_path, metrics_path, curves_path = step.outputs
     write_table(claims_path, judge(tables, study.claims))
+
+    # For `dvc plots` and `dvc metrics`.
+    main = final(tables["accuracy"]).query("role == 'main'")
+    write_csv(curves_path, main.pivot_table("accuracy", "length", "experiment").reset_index())
     means = final(tables["scores"]).groupby("experiment")[["transfer", "gap"]].mean().round(4)
     metrics = {measure: values.dropna().to_dict() for measure, values in means.items()}
     with atomically(metrics_path) as draft:
@@ -49,8 +53,22 @@ def make_claims(study: Study, parts: dict[str, Part]) -> None:
     step.record("scipy", claims={kind: claim.model_dump() for kind, claim in study.claims.items()})
 
 
-def _current_tables(*parts: Part) -> Tables:
+def make_report(study: Study, parts: dict[str, Part]) -> None:
+    from lengthgen.report import report_page
+
+    step = report_step(study, parts)
+    figures = [name for name in study.figures if any(name in p.figures for p in parts.values())]
+    with atomically(step.outputs[0]) as draft:
+        draft.write_bytes(
+            report_page(study, figures, checked_tables(*judged_parts(parts))).encode()
+        )
+    step.record()
+
+
+def checked_tables(*parts: Part) -> Tables:
     for part in parts:
-        if not part.tables.is_current():
-            raise LengthgenError(f"the {part.name} tables are out of date; run the workflow again")
+        if not (part.tables.is_current() if part.study.live else part.tables.is_intact()):
+            raise LengthgenError(
+                f"{part.study.folder}: the {part.name} tables were edited or are out of date"
+            )
     return read_tables(parts[0].study.folder, *(part.name for part in parts))

@@ -14,7 +14,7 @@ from snakemake.io import ancient
 from lengthgen.commands.plan import time_left
 from lengthgen.errors import LengthgenError
 from lengthgen.spec.cost import cost_of
-from lengthgen.spec.steps import Step, claims_step, judged_parts, parts_of
+from lengthgen.spec.steps import Step, claims_step, parts_of, steps_of
 from lengthgen.spec.study import load_study
 from lengthgen.spec.trials import RUN_RECORD, TRAINED_MARK, Trial, download_mark, test_set_path
 
@@ -30,9 +30,7 @@ class Workflow:
         try:
             self.study = study = load_study(config)
             self.parts = parts_of(study)
-            self.steps = [step for p in self.parts.values() for step in (p.tables, p.drawing)]
-            if judged_parts(self.parts):
-                self.steps.append(claims_step(study, self.parts))
+            self.steps = steps_of(study, self.parts)
         except LengthgenError as error:
             _stop(str(error))
         # Experiments that share a run, or an evaluation, are served by the first of them.
@@ -83,6 +81,15 @@ class Workflow:
         seconds = SLOW_GPU * cost.seconds("gpu") if on_gpu else 3 * cost.seconds("cpu")
         return min(MAX_MINUTES, 5 + round(seconds / 60))
 
+    def gpus(self, wildcards: Wildcards) -> int:
+        """None for an evaluation that training hands over, which only has to be moved."""
+        trial = self.runs[wildcards.key]
+        for path in trial.evaluations:
+            handed_over = trial.handover(path).exists() or not (trial.folder / RUN_RECORD).exists()
+            if path.stem == wildcards.get("evaluation") and handed_over:
+                return 0
+        return int(self.study.scale.needs_gpu and not self.study.options.allow_cpu)
+
     def megabytes(self, wildcards: Wildcards) -> int:
         """Torch's own needs, then weights, gradients, moments and a checkpoint being written."""
         parameters = cost_of(self.trial(wildcards).experiment).parameters
@@ -108,8 +115,17 @@ class Workflow:
 
         return resolve
 
-    def outputs(self, step: Step) -> list[tuple[str, dict[str, Any]]]:
-        return [(str(path), {}) for path in step.outputs]
+    def report_description(self) -> str:
+        """What `snakemake --report` opens with: our own page, as Snakemake's kind of template."""
+        page, template = self.study.folder / "report.html", NOW.with_name(f"{self.scale}.rst")
+        if "--report" in " ".join(sys.argv):
+            if not all(step.is_current() for step in self.steps):
+                _stop("the results are not up to date: make `figures` before the report")
+            body = page.read_text("utf-8").partition("<body>")[2].partition("</body>")[0]
+            raw = body.replace("\n", "&#10;").replace("{%", "&#123;%")
+            template.parent.mkdir(exist_ok=True)
+            template.write_text(f".. raw:: html\n\n   {{% raw %}}{raw}{{% endraw %}}\n", "utf-8")
+        return str(template)
 
     def targets(self, part: str = "") -> list[Path]:
         """The tables and figures of one part, or everything."""
@@ -129,13 +145,14 @@ class Workflow:
 
     def summarise(self) -> None:
         folder, parts = self.study.folder, parts_of(self.study)
-        if judged_parts(parts) and claims_step(self.study, parts).is_current():
+        if claims_step(self.study, parts).is_current():
             with (folder / "claims.csv").open(newline="") as file:
                 print(f"\n{'claim':<28}{'effect':>7}{'seeds':>7}  verdict")
                 for row in csv.DictReader(file):
                     effect = f"{float(row['effect']):+.2f}" if row["effect"] else ""
                     print(f"{row['claim']:<28}{effect:>7}{row['seeds']:>7}  {row['verdict']}")
-        print(f"\nFigures are in {folder / 'figures'}, and their tables in {folder / 'tables'}.")
+            print(f"\nEverything on one page: {folder / 'report.html'}")
+        print(f"Figures are in {folder / 'figures'}, and their tables in {folder / 'tables'}.")
         if "pretrained" not in parts and not self.study.options.only:
             print("Figures 9 and 15 fine-tune a downloaded model: add `--config pretrained=true`.")
 

@@ -8,7 +8,10 @@ for step in study.steps:
         input:
             study.inputs(step),
         output:
-            [report(path, **notes) if notes else path for path, notes in study.outputs(step)],
+            [
+                report(str(path), category=step.name) if path.suffix == ".csv" else path
+                for path in step.outputs
+            ],
         log:
             f"logs/{study.scale}/{step.name}.log",
         benchmark:

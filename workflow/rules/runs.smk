@@ -46,6 +46,7 @@ rule train:
         "logs/train/{key}.tsv"
     priority: study.priority
     resources:
+        gpu=study.gpus,
         mem_mb=study.megabytes,
         runtime=study.minutes,
     params:
@@ -66,6 +67,7 @@ rule evaluate:
         "logs/evaluate/{key}-{evaluation}.tsv"
     priority: study.priority
     resources:
+        gpu=study.gpus,
         mem_mb=study.megabytes,
         runtime=30,
     params:

@@ -62,7 +62,8 @@ SCHEMAS = {
         **_trial,
         **dict.fromkeys(["tasks", "alone", "label", "model", "positions"], str),
         **dict.fromkeys(["parameters", "steps", "checkpoints", "horizon", "test_to"], _count),
-        **dict.fromkeys(["run", "run_sha256", "evaluation", "commit", "device", "precision"], str),
+        **dict.fromkeys(["run", "run_sha256", "settings", "evaluation"], str),
+        **dict.fromkeys(["commit", "device", "precision"], str),
         seconds=_between(0),
     ),
     "accuracy": _schema(

@@ -9,10 +9,12 @@ import numpy as np
 from lengthgen.analysis.schemas import Tables, from_rows
 from lengthgen.spec.settings import Architecture, Run
 from lengthgen.spec.study import Study
+from lengthgen.tasks import Task
 from lengthgen.tasks.mazes import grow_mazes
 from lengthgen.tasks.vocabulary import decode, symbol
 
 EXAMPLE_LENGTH, STRING_EXAMPLE_LENGTH = 4, 6
+CANDIDATES = 16
 MAZES = ((9, 4), (16, 8), (32, 8), (64, 8))  # (nodes, grid); the first is small enough to spell out
 
 
@@ -40,29 +42,28 @@ def _tall(settings: dict[str, dict[str, Any]]) -> list[list[str]]:
 
 
 def _examples(study: Study) -> Iterator[list]:
+    """A group's tasks draw the same inputs. Those with the most varied answers are shown."""
     for name, experiment in study.experiments.items():
-        for place, member in enumerate(() if experiment.label else experiment.group):
-            task = member.task
-            length = STRING_EXAMPLE_LENGTH if task.source.stem == "strings" else EXAMPLE_LENGTH
-            examples = task.generate(np.random.default_rng(1), 1, range(length, length + 1))
-            yield [
-                name,
-                task.name,
-                "aux" if place else "main",
-                member.limit,
-                *next(examples.texts()),
-            ]
+        if experiment.label:
+            continue
+        drawn = [_candidates(member.task) for member in experiment.group]
+        variety = [[len(set(answer)) for _, answer in texts] for texts in drawn]
+        best = np.argmax(np.sum(variety, axis=0))
+        for place, member in enumerate(experiment.group):
+            role = "aux" if place else "main"
+            yield [name, member.task.name, role, member.limit, *drawn[place][best]]
+
+
+def _candidates(task: Task) -> list[tuple[str, str]]:
+    length = STRING_EXAMPLE_LENGTH if task.source.stem == "strings" else EXAMPLE_LENGTH
+    examples = task.generate(np.random.default_rng(0), CANDIDATES, range(length, length + 1))
+    return list(examples.texts())
 
 
 def _maze(nodes: int, grid: int) -> Iterator[list]:
-    """Of a few mazes, the one with the most backtracking to show."""
-    mazes = grow_mazes(np.random.default_rng(0), 8, range(nodes, nodes + 1), grid)
-    best = np.argmax(
-        [
-            decode(trace).count(";") + np.count_nonzero(path)
-            for path, trace in zip(mazes.path, mazes.trace, strict=True)
-        ]
-    )
+    """Of a few mazes, the one with the most dead ends to show."""
+    mazes = grow_mazes(np.random.default_rng(0), CANDIDATES, range(nodes, nodes + 1), grid)
+    best = np.argmax([decode(trace).count(";") for trace in mazes.trace])
     prompt, path, trace, labels = (part[best] for part in mazes)
     cells = {symbol(int(label)): divmod(cell, grid) for cell, label in enumerate(labels)}
     for node, neighbours in re.findall(r"(\[\d+\]):([][\d]+)", decode(prompt)):

@@ -47,6 +47,13 @@ def write_tables(folder: Path, part: str, tables: Tables) -> None:
         write_table(folder / table_path(part, name), tables[name])
 
 
+def parts_in(folder: Path) -> list[str]:
+    """The parts that a scale's folder has any table of."""
+    return [
+        p for p, names in TABLES.items() if any((folder / table_path(p, n)).exists() for n in names)
+    ]
+
+
 def read_tables(folder: Path, *parts: str) -> Tables:
     """The validated tables of a scale's folder. Several parts' rows are put together."""
     found = defaultdict(list)
@@ -95,6 +102,7 @@ def _add_accuracy(rows: Rows, trial: Trial) -> None:
             "test_to": experiment.test_to,
             "run": trial.key,
             "run_sha256": result["run"],
+            "settings": trial.settings_key,
             "evaluation": trial.accuracy_path.name,
             "commit": run["made_by"]["commit"],
             **{key: run[key] for key in ("parameters", "device", "precision", "seconds")},

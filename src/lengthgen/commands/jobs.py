@@ -8,7 +8,7 @@ from lengthgen.evaluation.test_sets import write_test_set
 from lengthgen.files import read_record, sha256, write_record
 from lengthgen.spec.steps import parts_of
 from lengthgen.spec.study import load_study
-from lengthgen.spec.trials import RUN_RECORD, UNFINISHED, Trial, download_mark, test_set_path
+from lengthgen.spec.trials import RUN_RECORD, Trial, download_mark, test_set_path
 
 CHANGED = "the config or the code changed after the workflow started; start it again"
 
@@ -25,7 +25,7 @@ def train(
     if train(trial, max_time):
         for path in trial.evaluations:
             if not _is_of(trial, path):
-                _evaluate(trial, path, _handover(path) if key else path)
+                _evaluate(trial, path, trial.handover(path) if key else path)
         print(f"{trial}: finished, in {trial.folder}")
 
 
@@ -35,8 +35,8 @@ def evaluate(experiment: str, seed: str | None, key: str | None, **options: Any)
     if not (trial.folder / RUN_RECORD).exists():
         raise LengthgenError(f"{trial} has not been trained; run `lengthgen train` first")
     for path in [_lookup(paths, key)] if key else paths.values():
-        if _is_of(trial, _handover(path)):
-            _handover(path).replace(path)
+        if _is_of(trial, trial.handover(path)):
+            trial.handover(path).replace(path)
         elif not _is_of(trial, path):
             _evaluate(trial, path, path)
         if not key:
@@ -58,22 +58,14 @@ def job(step: str, name: str | None, **options: Any) -> None:
         from lengthgen import outputs
 
         parts = parts_of(study)
-        if step == "claims":
-            outputs.make_claims(study, parts)
-        else:
-            make = outputs.make_tables if step == "tables" else outputs.make_figures
-            make(_lookup(parts, name))
+        make = getattr(outputs, f"make_{step}")
+        make(_lookup(parts, name)) if name else make(study, parts)
 
 
 def _lookup(things: dict[str, Any], name: str | None) -> Any:
     if name not in things:
         raise LengthgenError(f"{name}: {CHANGED}")
     return things[name]
-
-
-def _handover(evaluation: Path) -> Path:
-    """Where training leaves an evaluation: Snakemake deletes one that precedes its rule."""
-    return UNFINISHED / f"{evaluation.parent.name}-{evaluation.name}"
 
 
 def _evaluate(trial: Trial, evaluation: Path, target: Path) -> None:

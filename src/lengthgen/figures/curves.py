@@ -23,6 +23,7 @@ def draw(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     figure, axes = style.panels(len(spec.experiments), 2, 1.65)
     for name, rows, ax in style.each_experiment(data, spec.experiments, axes):
         _panel(ax, rows, f"{name}: {'jointly' if rows['task'].nunique() > 1 else 'alone'}")
+    figure.align_titles()
     return figure
 
 
@@ -30,12 +31,13 @@ def draw_idea(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     figure, axes = style.panels(len(spec.experiments), 2, 2.0)
     for _, rows, ax in style.each_experiment(data, spec.experiments, axes):
         jointly = rows["task"].nunique() > 1
-        _panel(ax, rows, "Trained with related tasks" if jointly else "Trained alone")
+        _panel(ax, rows, "Jointly" if jointly else "Alone")
         middle = (rows["train_length"].iloc[0] + rows["horizon"].iloc[0]) / 2
         note = "lengths that the main\ntask never trained on"
         ax.text(middle, 1.06, note, ha="center", va="bottom", fontsize=6, color=style.GREY)
         ax.set_ylim(top=1.25)
         ax.spines["left"].set_bounds(-0.04, 1)
+    figure.align_titles()
     return figure
 
 

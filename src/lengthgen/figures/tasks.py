@@ -27,8 +27,8 @@ def draw_groups(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     for x, heading in (
         (0, "group"),
         (0.07, "task (longest trained)"),
-        (0.31, "prompt"),
-        (0.665, "answer"),
+        (0.3, "prompt"),
+        (0.635, "answer"),
     ):
         ax.text(x, 0, heading, va="top", color=style.GREY, fontsize=6.5)
     line = 1.3
@@ -38,9 +38,9 @@ def draw_groups(data: pd.DataFrame, spec: FigureSpec) -> Figure:
         for row in group.to_dict("records"):
             colour = style.MAIN if row["role"] == "main" else style.AUX
             ax.text(0.07, line, f"{row['task']} ({row['train_length']})", color=colour, va="top")
-            prompt, answer = _wrapped(row["prompt"], 36), _wrapped(row["answer"], 36)
-            ax.text(0.31, line + 0.08, prompt, **CODE)
-            ax.text(0.665, line + 0.08, answer, **CODE, color=colour)
+            prompt, answer = _wrapped(row["prompt"], 34), _wrapped(row["answer"], 38)
+            ax.text(0.3, line + 0.08, prompt, **CODE)
+            ax.text(0.635, line + 0.08, answer, **CODE, color=colour)
             line += 1 + 0.85 * max(prompt.count("\n"), answer.count("\n"))
         line += 0.5
     ax.set(ylim=(line - 0.3, 0), xlim=(0, 1))

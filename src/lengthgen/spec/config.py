@@ -135,6 +135,14 @@ ClaimKind = Literal[
 ]  # fmt: skip
 
 
+# How many experiments a case names; None is two or more.
+CLAIM_ARMS = (
+    dict.fromkeys(("transfer", "instability", "circuits", "circuits_attention"), 1)
+    | dict.fromkeys(("control", "relevance", "rope", "finetuned"), 2)
+    | dict.fromkeys(("both_aux", "ratio", "pretraining"))
+)
+
+
 class ClaimSpec(Settings):
     margin: Annotated[float, Field(ge=0, le=1)]
     cases: dict[str, Annotated[tuple[Name, ...], Field(min_length=1)]]

@@ -46,8 +46,12 @@ def run_settings(run: Run) -> dict[str, Any]:
 
 
 def run_code(run: Run) -> str:
-    loading = PRETRAINED_CODE if isinstance(run.training.model, Pretrained) else ()
-    return key(code_key(*TRAINING_CODE, *loading), [task_key(m.task) for m in run.group])
+    return training_code([m.task for m in run.group], isinstance(run.training.model, Pretrained))
+
+
+def training_code(tasks: list[Task], pretrained: bool) -> str:
+    loading = PRETRAINED_CODE if pretrained else ()
+    return key(code_key(*TRAINING_CODE, *loading), [task_key(task) for task in tasks])
 
 
 def test_set_key(test_set: TestSet) -> str:

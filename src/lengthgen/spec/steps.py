@@ -35,11 +35,23 @@ TABLE_CODE = (
     "analysis/measures.py",
     "analysis/setup.py",
 )
+CLAIM_CODE = ("analysis/claims.py", "outputs.py")
+FIGURE_CODE = ("figures/*.py",)
+
+
+def output_code() -> str:
+    """The key of all the code between evaluations and figures."""
+    return keys.code_key(*TABLE_CODE, *CLAIM_CODE, *FIGURE_CODE)
 
 
 def table_path(part: str, name: str) -> Path:
     """Within a scale's folder."""
     return Path("tables", "" if part == "scratch" else part, f"{name}.csv")
+
+
+def published_record(folder: Path, digest: str) -> Path:
+    """A run's record among published results, by its hash: two machines may train one run."""
+    return folder / "runs" / f"{digest[:16]}.json"
 
 
 def figure_paths(name: str) -> list[Path]:
@@ -64,19 +76,27 @@ class Step:
         return [self.folder / path for path in self.writes]
 
     def is_current(self) -> bool:
+        return self.is_intact() and read_record(self.record_path)["key"] == self.key
+
+    def is_intact(self) -> bool:
+        """Whether its files are still the ones that it wrote."""
         if not all(path.exists() for path in (*self.outputs, self.record_path)):
             return False
-        record = read_record(self.record_path)
-        return record["key"] == self.key and record["wrote"] == self._hashes(self.writes)
+        return read_record(self.record_path)["wrote"] == self._hashes(self.writes)
 
     def record(self, *libraries: str, **notes: Any) -> None:
         if self.record_path.exists():  # files that the step no longer makes would look current
             for path in set(map(Path, read_record(self.record_path)["wrote"])) - set(self.writes):
                 if (self.folder / path).resolve().is_relative_to(self.folder.resolve()):
                     (self.folder / path).unlink(missing_ok=True)
-        hashes = {"read": self._hashes(self.reads), "wrote": self._hashes(self.writes)}
-        made_by = provenance(*libraries)
-        write_record(self.record_path, {"key": self.key, **hashes, "made_by": made_by, **notes})
+        record = {
+            "key": self.key,
+            "code": output_code(),
+            "made_by": provenance(*libraries),
+            "read": self._hashes(self.reads),
+            "wrote": self._hashes(self.writes),
+        }
+        write_record(self.record_path, record | notes)
 
     def _hashes(self, paths: list[Path]) -> dict[str, str]:
         return {path.as_posix(): sha256(self.folder / path) for path in paths}
@@ -128,14 +148,14 @@ class Part:
             tasks = [Task.named(name) for name in FAMILIES]
             tasks += [member.task for e in study.experiments.values() for member in e.group]
             settings = [repr(study.experiments), [keys.task_key(task) for task in tasks]]
-        key = keys.key(experiments, contents, settings, keys.code_key(*TABLE_CODE))
+        key = keys.key(experiments, contents, settings, study.live, keys.code_key(*TABLE_CODE))
         writes = [table_path(self.name, table) for table in TABLES[self.name]]
         return Step(study.folder, f"tables_{self.name}", key, [], writes, self.inputs)
 
     @cached_property
     def drawing(self) -> Step:
         figures = {name: figure.model_dump() for name, figure in self.figures.items()}
-        code = keys.code_key("figures/*.py")
+        code = keys.code_key(*FIGURE_CODE)
         key = keys.key(self.tables.key, figures, self.study.scale.evidence, code)
         writes = [path for name in self.figures for path in figure_paths(name)]
         return Step(self.study.folder, f"figures_{self.name}", key, self.tables.writes, writes)
@@ -168,6 +188,24 @@ def judged_parts(parts: dict[str, Part]) -> list[Part]:
 def claims_step(study: Study, parts: dict[str, Part]) -> Step:
     tables = [part.tables for part in judged_parts(parts)]
     claims = {kind: claim.model_dump() for kind, claim in study.claims.items()}
-    key = keys.key([step.key for step in tables], claims, keys.code_key("analysis/claims.py"))
+    key = keys.key([step.key for step in tables], claims, keys.code_key(*CLAIM_CODE))
     reads = [path for step in tables for path in step.writes]
-    return Step(study.folder, "claims", key, reads, [Path("claims.csv"), Path("metrics.json")])
+    return Step(
+        study.folder,
+        "claims",
+        key,
+        reads,
+        [*map(Path, ("claims.csv", "metrics.json", "curves.csv"))],
+    )
+
+
+def report_step(study: Study, parts: dict[str, Part]) -> Step:
+    shown = [claims_step(study, parts), *(part.drawing for part in parts.values())]
+    key = keys.key([step.key for step in shown], repr(study.paper), keys.code_key("report.py"))
+    reads = [path for step in shown for path in step.writes]
+    return Step(study.folder, "report", key, reads, [Path("report.html")])
+
+
+def steps_of(study: Study, parts: dict[str, Part]) -> list[Step]:
+    steps = [step for part in parts.values() for step in (part.tables, part.drawing)]
+    return [*steps, claims_step(study, parts), report_step(study, parts)]

@@ -1,7 +1,7 @@
 """A study: the config files of the working folder, at one scale, checked against each other."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,10 +21,17 @@ class Study:
     options: config.Options
     folder: Path  # of its tables and figures
     scale: Scale
+    paper: Scale | None  # what the report lists differences from
     experiments: dict[str, Experiment]  # all of them, whatever the options leave out
     trials: list[Trial]  # what the options ask for, a seed at a time
     figures: dict[str, FigureSpec]
     claims: dict[ClaimKind, ClaimSpec]
+    live: bool = True  # the tables follow from the runs on this machine
+
+    def of_tables(self, folder: Path, listed: Iterable[tuple[str, int]]) -> "Study":
+        """The study that a folder's tables hold, given their (experiment, seed) pairs."""
+        trials = [self.trial(name, seed) for name, seed in listed]
+        return replace(self, folder=folder, trials=trials, live=False)
 
     def trial(self, name: str, seed: int | str | None = None) -> Trial:
         if name not in self.experiments:
@@ -48,7 +55,12 @@ def load_study(overrides: dict[str, Any] | None = None) -> Study:
     claims = validate(dict[ClaimKind, ClaimSpec], read_yaml(config.CLAIMS), config.CLAIMS)
     for kind, claim in claims.items():
         for case, names in claim.cases.items():
-            claim.cases[case] = _named(experiments, names, f"{config.CLAIMS}: {kind}")
+            source = f"{config.CLAIMS}: {kind}"
+            claim.cases[case] = names = _named(experiments, names, source)
+            if len(names) != (wanted := config.CLAIM_ARMS[kind] or max(2, len(names))):
+                raise LengthgenError(
+                    f"{source}: {case} names {len(names)} experiments, not {wanted}"
+                )
     for name, figure in figures.items():
         names = _named(experiments, figure.experiments, f"{config.FIGURES}: {name}")
         figures[name] = figure.model_copy(update={"experiments": names})
@@ -63,7 +75,16 @@ def load_study(overrides: dict[str, Any] | None = None) -> Study:
         chosen = [experiment for experiment in chosen if not experiment.pretrained]
     trials = [Trial(experiment, seed) for experiment in chosen for seed in experiment.seeds]
     trials.sort(key=lambda trial: trial.seed)
-    return Study(options, RESULTS / options.scale, scale, experiments, trials, figures, claims)
+    return Study(
+        options,
+        RESULTS / options.scale,
+        scale,
+        scales.get("paper"),
+        experiments,
+        trials,
+        figures,
+        claims,
+    )
 
 
 def read_scales() -> dict[str, Scale]:

@@ -47,6 +47,12 @@ class Trial:
         return keys.run_key(self.run)
 
     @property
+    def settings_key(self) -> str:
+        """What must be equal for two seeds' results to stand in one table."""
+        experiment, settings = self.experiment, keys.run_settings(self.run) | {"seed": None}
+        return keys.key(settings, experiment.test_to, experiment.tests.model_dump())
+
+    @property
     def folder(self) -> Path:
         return RUNS / self.key
 
@@ -66,6 +72,11 @@ class Trial:
     def circuits_path(self) -> Path:
         key = keys.key(self.experiment.tests.circuit_examples, keys.code_key(*keys.CIRCUIT_CODE))
         return self.folder / f"circuits-{key}.json"
+
+    @staticmethod
+    def handover(evaluation: Path) -> Path:
+        """Where training leaves an evaluation: Snakemake deletes one that precedes its rule."""
+        return UNFINISHED / f"{evaluation.parent.name}-{evaluation.name}"
 
     @property
     def evaluations(self) -> list[Path]:

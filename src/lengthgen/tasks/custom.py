@@ -12,20 +12,23 @@ from lengthgen.tasks import Task
 from lengthgen.tasks.examples import Examples, draw_lengths
 from lengthgen.tasks.vocabulary import Tokens
 
+Function = Callable[[Generator, int], tuple[str, str]]
 MAX_CHARACTERS = 8192  # of a prompt and its answer together
 TRIES_A_LENGTH = 4
 
 
 def generate(task: Task, rng: Generator, count: int, lengths: range) -> Examples:
-    pairs = [_example(task, rng, length) for length in draw_lengths(rng, count, lengths).tolist()]
+    function, drawn = _function(task, task.source.read_bytes()), draw_lengths(rng, count, lengths)
+    pairs = [_example(task, function, rng, length) for length in drawn.tolist()]
     return Examples(_matrix([pair[0] for pair in pairs]), _matrix([pair[1] for pair in pairs]))
 
 
 def check(task: Task, lengths: range) -> None:
     """Try a task at every length, twice from the same seed."""
+    function = _function(task, task.source.read_bytes())
     for length in lengths:
         first, second = (
-            [_example(task, rng, length) for _ in range(TRIES_A_LENGTH)]
+            [_example(task, function, rng, length) for _ in range(TRIES_A_LENGTH)]
             for rng in (np.random.default_rng(length), np.random.default_rng(length))
         )
         if first != second:
@@ -33,7 +36,8 @@ def check(task: Task, lengths: range) -> None:
 
 
 @cache
-def _function(task: Task) -> Callable[[Generator, int], tuple[str, str]]:
+def _function(task: Task, source: bytes) -> Function:
+    """Loaded once for each version of its file."""
     try:
         names = runpy.run_path(str(task.source))
     except Exception as error:
@@ -43,8 +47,7 @@ def _function(task: Task) -> Callable[[Generator, int], tuple[str, str]]:
     return names[task.name]
 
 
-def _example(task: Task, rng: Generator, length: int) -> tuple[str, str]:
-    function = _function(task)
+def _example(task: Task, function: Function, rng: Generator, length: int) -> tuple[str, str]:
     try:
         pair = function(rng, length)
     except Exception as error:

@@ -1,0 +1,98 @@
+"""The Slurm profile on a real one-node cluster, which lives in a network namespace of its own."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+from helpers import ENVIRONMENT, edit, run, shrink, wait_for
+
+from lengthgen.spec.study import load_study
+from lengthgen.spec.trials import UNFINISHED
+
+CONFIG = """
+ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+CommunicationParameters=NoCtldInAddrAny,NoInAddrAny
+AuthInfo=socket={folder}/munge.socket
+StateSaveLocation={folder}
+SlurmdSpoolDir={folder}
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+SelectType=select/cons_tres
+SchedulerParameters=batch_sched_delay=0
+SlurmdParameters=config_overrides
+MinJobAge=43200
+GresTypes=gpu
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=16000 Gres=gpu:1
+PartitionName=all Nodes=localhost Default=YES
+"""
+# The executor's job step drops SLURM_CONF, so these put it back.
+WRAPPER = '#!/bin/sh\nSLURM_CONF={config} exec {program} "$@"\n'
+needs_slurm = pytest.mark.skipif(
+    not (shutil.which("slurmctld") and os.geteuid() == 0), reason="needs Slurm's daemons, and root"
+)
+
+
+@pytest.fixture
+def cluster():
+    """The start of a command that runs on the cluster's login node."""
+    with ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+
+        def start(*command):
+            process = subprocess.Popen(list(map(str, command)))
+            stack.callback(process.wait)
+            stack.callback(process.terminate)
+            return process
+
+        (config := folder / "slurm.conf").write_text(CONFIG.format(folder=folder))
+        (folder / "gres.conf").write_text("Name=gpu File=/dev/null\n")
+        (folder / "srun").write_text(WRAPPER.format(config=config, program=shutil.which("srun")))
+        (folder / "srun").chmod(0o755)
+        (folder / "key").write_bytes(os.urandom(64))
+        (folder / "key").chmod(0o600)
+
+        ready = f"ip link set lo up && ip addr add 127.0.0.2/8 dev lo && touch {folder}/up"
+        holder = start("unshare", "--net", "sh", "-c", f"{ready} && exec sleep 900")
+        wait_for((folder / "up").exists, 10)
+        variables = (f"SLURM_CONF={config}", f"PATH={folder}:{ENVIRONMENT['PATH']}")
+        inside = ("nsenter", f"--net=/proc/{holder.pid}/ns/net", "env", *variables)
+        files = (f"--{name}-file={folder}/{name}" for name in ("key", "pid", "seed"))
+        start(*inside, "munged", "-F", "--force", f"--socket={folder}/munge.socket", *files)
+        wait_for((folder / "munge.socket").exists, 10)
+        start(*inside, "slurmctld", "-D")
+        start(*inside, "slurmd", "-D", "-N", "localhost")
+        wait_for(lambda: "idle" in run(*inside, "sinfo", check=False).stdout, 60)
+        stack.callback(run, *inside, "scancel", "--user=root")
+        yield inside
+
+
+@pytest.mark.slow
+@needs_slurm
+def test_a_cancelled_job_is_retried_and_resumes(study_folder, cluster):
+    shrink(study_folder, "experiments:\n  add: {recipe: arithmetic, main: {reverse_add: 2}}\n")
+    edit("config/scales.yaml", "steps: 20\n", "steps: 2000\n")
+    edit("config/scales.yaml", "evidence: false", "evidence: false\n  needs_gpu: true")
+    trial = load_study().trial("add")
+    # This cluster has no accounting database, and its jobs take seconds.
+    local = ["--slurm-status-command=squeue", "--slurm-no-account"]
+    local += ["--slurm-init-seconds-before-status-checks=2", "--seconds-between-status-checks=1"]
+    command = [*cluster, "snakemake", "--profile", "profiles/slurm", "figures", *local]
+    with subprocess.Popen(command, env=ENVIRONMENT) as snakemake:
+        try:
+            wait_for((UNFINISHED / trial.key / "run/weights/step-500.safetensors").exists)
+            assert "gpu:1" in run(*cluster, "scontrol", "show", "job").stdout
+            run(*cluster, "scancel", "--user=root")
+            assert snakemake.wait(300) == 0
+        finally:
+            snakemake.kill()
+    assert "resuming after step" in Path(f"logs/train/{trial.key}.log").read_text()
+    assert Path("results/smoke/figures/add.png").exists()
+    jobs = run(*cluster, "squeue", "--noheader", "--states=all", "--format=%T").stdout.split()
+    assert sorted(jobs) == ["CANCELLED", "COMPLETED", "COMPLETED"]  # small jobs stayed local
