@@ -56,7 +56,7 @@ def shrink(folder, experiments):
     (folder / "config/experiments.yaml").write_text(experiments)
     (folder / "config/figures.yaml").write_text("{}")
     (folder / "config/claims.yaml").write_text("transfer: {margin: 0.15, cases: {}}")
-    edit(folder / "params.yaml", "scale: laptop", "scale: smoke")
+    (folder / "params.yaml").write_text("scale: smoke\nseeds: null\npretrained: null\n")
 
 
 def edit(path, old, new):

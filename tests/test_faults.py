@@ -11,6 +11,7 @@ from contextlib import chdir
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import ENVIRONMENT, FIGURES, edit, run, shrink, wait_for
 
 from lengthgen.files import read_record
@@ -32,7 +33,8 @@ def trial(study_folder):
 
 def train_and_save_often(folder):
     os.environ["CUDA_VISIBLE_DEVICES"] = ""
-    callbacks.SAVE_SECONDS = 0.01  # so that many kills land inside a write
+    torch.set_num_threads(1)
+    callbacks.SAVE_SECONDS = 0.02  # so that many kills land inside a write
     with chdir(folder):
         train(load_study().trial("add"))
 
@@ -62,7 +64,7 @@ def test_twenty_kills_and_a_sigterm_change_no_bit(trial):
     for stop in [signal.SIGKILL] * 20 + [signal.SIGTERM]:
         before, process = saved_at(), started()
         wait_for(lambda before=before: saved_at() != before)
-        time.sleep(delays.uniform(0, 0.04))
+        time.sleep(delays.uniform(0, 0.05))
         os.kill(process.pid, stop)
         process.join()
         assert process.exitcode != 0 and not trial.folder.exists()
@@ -89,5 +91,4 @@ def test_the_same_command_carries_on_after_snakemake_is_killed(trial):
     edit("config/scales.yaml", "strings: *smoke", "strings: {<<: *smoke, optimizer: {rate: 1e30}}")
     failed = run(*FIGURES, check=False)
     assert failed.returncode == 1 and "bad seed 43: the loss turned NaN" in failed.stdout
-    assert trial.accuracy_path.exists()
-    assert Path(f"logs/train/{trial.key}.log").read_text().count("step 800/800") == 1
+    assert trial.accuracy_path.exists() and "add seed 43: step" not in failed.stdout

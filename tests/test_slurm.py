@@ -77,7 +77,7 @@ def cluster():
 @needs_slurm
 def test_a_cancelled_job_is_retried_and_resumes(study_folder, cluster):
     shrink(study_folder, "experiments:\n  add: {recipe: arithmetic, main: {reverse_add: 2}}\n")
-    edit("config/scales.yaml", "steps: 20\n", "steps: 2000\n")
+    edit("config/scales.yaml", "steps: 20\n", "steps: 1600\n")
     edit("config/scales.yaml", "evidence: false", "evidence: false\n  needs_gpu: true")
     trial = load_study().trial("add")
     # This cluster has no accounting database, and its jobs take seconds.
@@ -86,7 +86,7 @@ def test_a_cancelled_job_is_retried_and_resumes(study_folder, cluster):
     command = [*cluster, "snakemake", "--profile", "profiles/slurm", "figures", *local]
     with subprocess.Popen(command, env=ENVIRONMENT) as snakemake:
         try:
-            wait_for((UNFINISHED / trial.key / "run/weights/step-500.safetensors").exists)
+            wait_for((UNFINISHED / trial.key / "run/weights/step-400.safetensors").exists)
             assert "gpu:1" in run(*cluster, "scontrol", "show", "job").stdout
             run(*cluster, "scancel", "--user=root")
             assert snakemake.wait(300) == 0

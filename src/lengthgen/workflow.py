@@ -5,6 +5,7 @@ import math
 import os
 import shlex
 import sys
+import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -106,7 +107,7 @@ class Workflow:
             newest = max(
                 (path.stat().st_mtime for path in step.outputs if path.exists()), default=0
             )
-            NOW.touch()
+            NOW.write_text(str(time.time_ns()))  # Snakemake ignores a new time on old content
             if NOW.stat().st_mtime <= newest:  # results from a machine whose clock runs ahead
                 for path in step.outputs:
                     if path.exists():

@@ -1,6 +1,6 @@
 """Results whose names hold their keys: one that exists is current."""
 
-LOGGED = "2>&1 | tee -a {log:q}"
+LOGGED = "2>&1 | tee {log:q}"
 
 
 wildcard_constraints:
