@@ -26,7 +26,9 @@ def repro():
 
 
 def figures():
-    return {path.name: path.read_bytes() for path in Path("results/smoke/figures").iterdir()}
+    """With the table of runs, since at this size two models' curves can be the same."""
+    paths = [*Path("results/smoke/figures").iterdir(), Path("results/smoke/tables/runs.csv")]
+    return {path.name: path.read_bytes() for path in paths}
 
 
 @pytest.mark.slow

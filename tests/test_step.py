@@ -12,8 +12,10 @@ from lengthgen.bench.usual import transformers_twin
 from lengthgen.model import device as devices
 from lengthgen.pretrained.convert import weights_of
 from lengthgen.spec.settings import Optimizer
+from lengthgen.spec.study import load_study
 from lengthgen.training.batches import batches
 from lengthgen.training.optimizers import Muon, rate_factor
+from lengthgen.training.start import initial_model
 from lengthgen.training.step import Step
 
 
@@ -58,3 +60,12 @@ def test_schedule_warms_up_holds_and_decays():
     assert factors[0] == pytest.approx(0.01) and factors[49] == pytest.approx(0.5)
     assert set(factors[99:750]) == {1}
     assert factors[874] == pytest.approx(0.505) and factors[-1] == pytest.approx(0.01)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_cuda_length_256_at_batch_1024_fits_a_24_gb_card(study_folder):
+    run = load_study({"scale": "paper"}).trial("10_256x256").run
+    step = Step(initial_model(run).cuda(), run.training.optimizer)
+    for sequences in islice(batches(run.group, 1024, 0), 12):
+        loss = step(sequences, 0.1)
+    assert loss < 4 and torch.cuda.max_memory_reserved() < 22e9

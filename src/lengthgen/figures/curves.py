@@ -22,8 +22,12 @@ def select(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
 def draw(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     figure, axes = style.panels(len(spec.experiments), 2, 1.65)
     for name, rows, ax in style.each_experiment(data, spec.experiments, axes):
-        _panel(ax, rows, f"{name}: {'jointly' if rows['task'].nunique() > 1 else 'alone'}")
-    figure.align_titles()
+        _panel(
+            ax,
+            rows,
+            f"{name}: {'jointly' if rows['task'].nunique() > 1 else 'alone'}",
+            _most_tasks(data),
+        )
     return figure
 
 
@@ -31,17 +35,20 @@ def draw_idea(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     figure, axes = style.panels(len(spec.experiments), 2, 2.0)
     for _, rows, ax in style.each_experiment(data, spec.experiments, axes):
         jointly = rows["task"].nunique() > 1
-        _panel(ax, rows, "Jointly" if jointly else "Alone")
+        _panel(ax, rows, "Jointly" if jointly else "Alone", _most_tasks(data))
         middle = (rows["train_length"].iloc[0] + rows["horizon"].iloc[0]) / 2
-        note = "lengths that the main\ntask never trained on"
-        ax.text(middle, 1.06, note, ha="center", va="bottom", fontsize=6, color=style.GREY)
-        ax.set_ylim(top=1.25)
+        note = "unseen lengths"
+        ax.text(middle, 1.05, note, ha="center", va="bottom", fontsize=6, color=style.GREY)
+        ax.set_ylim(top=1.17)
         ax.spines["left"].set_bounds(-0.04, 1)
-    figure.align_titles()
     return figure
 
 
-def _panel(ax: Axes, rows: pd.DataFrame, title: str) -> None:
+def _most_tasks(data: pd.DataFrame) -> int:
+    return data.groupby("experiment")["task"].nunique().max()
+
+
+def _panel(ax: Axes, rows: pd.DataFrame, title: str, most_tasks: int) -> None:
     limit, horizon = rows["train_length"].iloc[0], rows["horizon"].iloc[0]
     ax.axvspan(limit, horizon, color=style.SHADE, linewidth=0, zorder=0)
     for place, (task, curve) in enumerate(rows.groupby("task", sort=False)):
@@ -63,7 +70,9 @@ def _panel(ax: Axes, rows: pd.DataFrame, title: str) -> None:
     if horizon > limit:
         past = rows[(rows["role"] == "main") & rows["length"].between(limit + 1, horizon)]
         title += f", T = {past['accuracy'].mean():.2f}"
-    style.legend_above(ax, title if rows["learned"].all() else f"{title} (not learned)", columns=2)
+    style.legend_above(
+        ax, title if rows["learned"].all() else f"{title} (not learned)", 2, most_tasks
+    )
 
 
 def select_pretraining(tables: Tables, spec: FigureSpec) -> pd.DataFrame:

@@ -75,12 +75,12 @@ def accuracy_axis(ax: Axes, x_label: str, y_label: str = "exact match") -> None:
     ax.set(xlabel=x_label, ylabel=y_label, ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
 
 
-def legend_above(ax: Axes, title: str, columns: int = 3) -> None:
-    """Between the title and the axes, where it can cover no curve."""
-    rows = -(-len(ax.get_legend_handles_labels()[1]) // columns)
-    spacing = {"borderpad": 0, "borderaxespad": 0.2, "labelspacing": 0.2}
+def legend_above(ax: Axes, title: str, columns: int = 3, room: int = 0) -> None:
+    """Between title and axes, where it covers no curve. `room` for more entries aligns titles."""
+    rows = -(-max(room, len(ax.get_legend_handles_labels()[1])) // columns)
+    spacing = {"borderpad": 0, "borderaxespad": 0.4, "labelspacing": 0.2}
     ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, **spacing)
-    ax.set_title(title, pad=5 + 8.5 * rows)
+    ax.set_title(title, pad=6 + 8.5 * rows)
 
 
 def each_experiment(

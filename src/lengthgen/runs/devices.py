@@ -10,7 +10,7 @@ from pathlib import Path
 import torch
 from filelock import FileLock, Timeout
 
-JOB_BYTES = 19e9  # the most that one job takes, given its token budget
+JOB_BYTES = 20e9  # the most that one job takes, given its token budget
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from lengthgen.spec.experiments import Experiment
 from lengthgen.spec.settings import STAND_IN, Architecture, Member, Pretrained, Run
 
 # Sustained rates of docs/performance.md: (FLOP a second, seconds of overhead a layer and step).
-RATES = {"cpu": (60e9, 1.3e-3), "gpu": (260e12, 0.3e-3)}
+RATES = {"cpu": (60e9, 1.7e-3), "gpu": (260e12, 0.3e-3)}
 START_SECONDS = {"cpu": 10, "gpu": 30}
 SAMPLE = 64
 
