@@ -29,4 +29,4 @@ onstart:
 
 
 onsuccess:
-    study.summarise()
+    study.finish()

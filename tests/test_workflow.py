@@ -15,6 +15,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 from lengthgen import api
 from lengthgen.cli import main
 from lengthgen.files import sha256
+from lengthgen.spec.steps import remove_outdated_parts
 from lengthgen.spec.study import load_study
 from lengthgen.spec.trials import weights_path
 
@@ -52,6 +53,14 @@ def test_an_edited_figure_is_drawn_again(smoke_copy):
     path.write_bytes(b"")
     run("snakemake", "--cores", "1", "headline")
     assert path.read_bytes() == expected
+
+
+def test_figures_that_are_left_out_stay_only_while_they_are_current(smoke_copy):
+    remove_outdated_parts(load_study({"pretrained": False}))
+    assert (SMOKE / "figures/fig09.png").exists()
+    edit("config/scales.yaml", "optimizer: {rate: 0.01}", "optimizer: {rate: 0.02}")
+    remove_outdated_parts(load_study({"pretrained": False}))
+    assert not (SMOKE / "figures/fig09.png").exists() and (SMOKE / "figures/fig03.png").exists()
 
 
 def test_the_paper_dag_builds_without_torch_and_refuses_to_start_on_a_cpu(study_folder):

@@ -15,7 +15,7 @@ from snakemake.io import ancient
 from lengthgen.commands.plan import time_left
 from lengthgen.errors import LengthgenError
 from lengthgen.spec.cost import cost_of
-from lengthgen.spec.steps import Step, claims_step, parts_of, steps_of
+from lengthgen.spec.steps import Step, claims_step, parts_of, remove_outdated_parts, steps_of
 from lengthgen.spec.study import load_study
 from lengthgen.spec.trials import RUN_RECORD, TRAINED_MARK, Trial, download_mark, test_set_path
 
@@ -144,7 +144,8 @@ class Workflow:
                     f"{time_left(untrained)}. To go on anyway, add `allow_cpu=true` to --config"
                 )
 
-    def summarise(self) -> None:
+    def finish(self) -> None:
+        remove_outdated_parts(self.study)
         folder, parts = self.study.folder, parts_of(self.study)
         if claims_step(self.study, parts).is_current():
             with (folder / "claims.csv").open(newline="") as file:

@@ -53,7 +53,9 @@ def draw_figure(folder: Path, name: str, spec: FigureSpec, tables: Tables, evide
     data = kind.select(tables, spec)
     *pictures, csv = (folder / path for path in figure_paths(name))
     write_csv(csv, data)
-    stamp = f"Scale {folder.resolve().name}; {_models_and_seeds(tables, spec)}. {kind.legend}"
+    stamp = (
+        f"At the {folder.resolve().name} scale: {_models_and_seeds(tables, spec)}. {kind.legend}"
+    )
     with style.theme():
         figure = kind.draw(data, spec)
         style.finish(figure, spec.title, stamp, evidence)

@@ -43,8 +43,11 @@ def select_length_grid(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
 
 def draw_length_grid(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     figure, axes = style.panels(2, 2, 2.5)
+    lengths = np.unique(data[LENGTHS])  # the same axes on both sides
     for (source, rows), ax in zip(data.groupby("source", sort=False), axes, strict=True):
         cells = rows.groupby(LENGTHS).agg(gap=("gap", "mean"), learned=("learned", "all"))
+        cells = cells.reindex(pd.MultiIndex.from_product([lengths, lengths]))
+        ax.set_facecolor("#E4E4E4")
         colours = {"vmin": 0, "vmax": 1, "cmap": "Blues", "cbar": False, "linewidths": 0.5}
         sns.heatmap(
             cells["gap"].unstack(),
@@ -55,7 +58,7 @@ def draw_length_grid(data: pd.DataFrame, spec: FigureSpec) -> Figure:
             square=True,
             **colours,
         )
-        for row, column in np.argwhere(cells["learned"].unstack(fill_value=True).eq(False)):
+        for row, column in np.argwhere(cells["learned"].unstack().eq(False)):
             ax.add_patch(
                 Rectangle(
                     (column, row),
@@ -68,7 +71,11 @@ def draw_length_grid(data: pd.DataFrame, spec: FigureSpec) -> Figure:
                     linewidth=0,
                 )
             )
-        title = "Ours, mean of seeds" if source == "ours" else f"The paper's values: {source}"
+        title = (
+            "Ours, mean of seeds (grey: not run)"
+            if source == "ours"
+            else f"The paper's values: {source}"
+        )
         ax.set(title=title, xlabel="auxiliary training length", ylabel="main training length")
         ax.tick_params(length=0, rotation=0)
     if handles := _explain_hatching(data):
@@ -142,7 +149,7 @@ def draw_gaps(data: pd.DataFrame, spec: FigureSpec) -> Figure:
         )
     names = [group.replace(" ", "\n").replace(":\n", ": ") for group in groups]
     ax.set_xticks(range(len(groups)), names)
-    ax.set(ylabel="gap (lower is better)", ylim=(0, None))
+    ax.set(ylabel="gap (lower is better)", xlim=(-0.5, len(groups) - 0.5), ylim=(0, None))
     handles = [Patch(color=colour, label=label) for label, colour, _ in looks.values()]
     ax.legend(
         handles=handles + _explain_hatching(data), loc="lower left", bbox_to_anchor=(0, 1), ncols=3

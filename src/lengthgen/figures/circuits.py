@@ -100,6 +100,7 @@ def draw_courses(data: pd.DataFrame, spec: FigureSpec) -> Figure:
         line = axes[row * columns : (row + 1) * columns]
         for name, rows, ax in style.each_experiment(data, spec.experiments, line):
             style.seeds_and_mean(ax, rows, "step", measure, colour)
+            ax.set_xticks([0, rows["step"].max() // 2, rows["step"].max()])
             unlearned = rows[~rows["learned"]]
             ax.scatter(
                 unlearned["step"],

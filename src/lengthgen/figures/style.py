@@ -100,5 +100,5 @@ def finish(figure: Figure, title: str, stamp: str, evidence: bool) -> None:
     left = {"x": 0.008, "ha": "left"}
     figure.suptitle(textwrap.fill(title, 80), fontsize=8, fontweight="bold", **left)
     warning = "" if evidence else "NO EVIDENCE: a test of the workflow. "
-    text = textwrap.fill(warning + stamp, 118)
+    text = textwrap.fill(warning + stamp, 124)
     figure.supxlabel(text, fontsize=6, color=GREY if evidence else "red", **left)

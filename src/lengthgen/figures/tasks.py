@@ -55,7 +55,7 @@ def select_mazes(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
 
 
 def draw_mazes(data: pd.DataFrame, spec: FigureSpec) -> Figure:
-    figure, axes = style.panels(data["nodes"].nunique(), 3, 1.9)
+    figure, axes = style.panels(data["nodes"].nunique(), 3, 1.85)
     for (nodes, maze), ax in zip(data.groupby("nodes"), axes, strict=True):
         _maze(ax, maze, size=8.6)
         ax.set_title(f"{nodes} nodes")
@@ -81,7 +81,7 @@ def _maze(ax: Axes, maze: pd.DataFrame, size: float) -> None:
     """The tree on its grid, with the shortest path from the start (a square) to the goal."""
     places = dict(zip(maze["node"], zip(maze["column"], maze["row"], strict=True), strict=True))
     path, grid = re.findall(NODE, maze["shortest_path"].iloc[0]), maze["grid"].iloc[0]
-    ax.plot(*zip(*product(range(grid), repeat=2), strict=True), ".", color="#DDDDDD", markersize=2)
+    ax.plot(*zip(*product(range(grid), repeat=2), strict=True), ".", color="#CCCCCC", markersize=2)
     for node, neighbours in zip(maze["node"], maze["neighbours"], strict=True):
         for other in re.findall(NODE, neighbours):
             ax.plot(*zip(places[node], places[other], strict=True), color="#999999", linewidth=1)
@@ -94,8 +94,9 @@ def _maze(ax: Axes, maze: pd.DataFrame, size: float) -> None:
         )
         ink: Any = {"color": "white" if is_end else "black", "fontsize": 2.5 + size * 0.3}
         ax.text(place[0], place[1], node[1:-1], ha="center", va="center_baseline", **ink)
-    ax.set(xlim=(-0.5, grid - 0.5), ylim=(grid - 0.5, -0.5), aspect="equal")
-    ax.set_axis_off()
+    ax.set(xlim=(-0.55, grid - 0.45), ylim=(grid - 0.45, -0.55), aspect="equal")
+    ax.set(xticks=[], yticks=[], facecolor=style.SHADE)
+    ax.spines[:].set_visible(False)
 
 
 def _wrapped(text: str, width: int) -> str:

@@ -4,6 +4,7 @@ Their file names are fixed, so each step leaves a record: its key, and the hashe
 it read and wrote. A step is current while that record holds; file times play no part.
 """
 
+import csv
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -85,10 +86,7 @@ class Step:
         return read_record(self.record_path)["wrote"] == self._hashes(self.writes)
 
     def record(self, *libraries: str, **notes: Any) -> None:
-        if self.record_path.exists():  # files that the step no longer makes would look current
-            for path in set(map(Path, read_record(self.record_path)["wrote"])) - set(self.writes):
-                if (self.folder / path).resolve().is_relative_to(self.folder.resolve()):
-                    (self.folder / path).unlink(missing_ok=True)
+        self.remove(keeping=self.writes)  # files that it no longer makes would look current
         record = {
             "key": self.key,
             "code": output_code(),
@@ -97,6 +95,14 @@ class Step:
             "wrote": self._hashes(self.writes),
         }
         write_record(self.record_path, record | notes)
+
+    def remove(self, keeping: Sequence[Path] = ()) -> None:
+        """Delete the record, and the files that it lists."""
+        if self.record_path.exists():
+            for path in set(map(Path, read_record(self.record_path)["wrote"])) - set(keeping):
+                if (self.folder / path).resolve().is_relative_to(self.folder.resolve()):
+                    (self.folder / path).unlink(missing_ok=True)
+            self.record_path.unlink()
 
     def _hashes(self, paths: list[Path]) -> dict[str, str]:
         return {path.as_posix(): sha256(self.folder / path) for path in paths}
@@ -209,3 +215,21 @@ def report_step(study: Study, parts: dict[str, Part]) -> Step:
 def steps_of(study: Study, parts: dict[str, Part]) -> list[Step]:
     steps = [step for part in parts.values() for step in (part.tables, part.drawing)]
     return [*steps, claims_step(study, parts), report_step(study, parts)]
+
+
+def remove_outdated_parts(study: Study) -> None:
+    """A part that the options leave out may stay on disk, but only while its runs are current."""
+    for name in set(TABLES) - set(parts_of(study)):
+        if not (listing := study.folder / table_path(name, "runs")).exists():
+            continue
+        with listing.open(newline="") as file:
+            current = all(_is_current(study, row) for row in csv.DictReader(file))
+        for step in () if current else ("figures", "tables"):
+            Step(study.folder, f"{step}_{name}", "", [], []).remove()
+
+
+def _is_current(study: Study, row: dict[str, str]) -> bool:
+    if row["experiment"] not in study.experiments:
+        return False
+    trial = study.trial(row["experiment"], row["seed"])
+    return (trial.key, trial.accuracy_path.name) == (row["run"], row["evaluation"])
