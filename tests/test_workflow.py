@@ -48,6 +48,11 @@ def test_a_larger_test_set_trains_nothing(smoke_copy):
     assert "evaluate" in (jobs := planned()) and "train" not in jobs
 
 
+def test_a_change_to_the_tables_reaches_everything_made_from_them(smoke_copy):
+    edit("config/paper_fig10_gap.csv", "0.41", "0.42")
+    assert set(planned()) == {"tables_scratch", "figures_scratch", "claims", "report", "figures"}
+
+
 def test_an_edited_figure_is_drawn_again(smoke_copy):
     expected = (path := SMOKE / "figures/fig01.png").read_bytes()
     path.write_bytes(b"")

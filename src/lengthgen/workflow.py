@@ -6,7 +6,7 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -32,6 +32,7 @@ class Workflow:
             self.study = study = load_study(config)
             self.parts = parts_of(study)
             self.steps = steps_of(study, self.parts)
+            self.stale = _stale(self.steps)
         except LengthgenError as error:
             _stop(str(error))
         # Experiments that share a run, or an evaluation, are served by the first of them.
@@ -57,6 +58,8 @@ class Workflow:
 
     def training_inputs(self, wildcards: Wildcards) -> list[str]:
         trial = self.trial(wildcards)
+        if (trial.folder / RUN_RECORD).exists():
+            return []  # or a new test set would start the job again
         download = [download_mark(model)] if (model := trial.experiment.pretrained) else []
         return _ancient([*map(test_set_path, trial.test_sets), *download])
 
@@ -96,31 +99,23 @@ class Workflow:
         parameters = cost_of(self.trial(wildcards).experiment).parameters
         return (6000 if self.study.scale.needs_gpu else 2000) + round(40 * parameters / 1e6)
 
-    def inputs(self, step: Step) -> Callable[[Wildcards], list[str]]:
-        """Only a step that is not current gets an input that is newer than its outputs."""
-
-        def resolve(_: Wildcards) -> list[str]:
-            needed = _ancient([*step.evaluations, *(step.folder / path for path in step.reads)])
-            if step.is_current():
-                return needed
-            NOW.parent.mkdir(exist_ok=True)
-            newest = max(
-                (path.stat().st_mtime for path in step.outputs if path.exists()), default=0
-            )
-            NOW.write_text(str(time.time_ns()))  # Snakemake ignores a new time on old content
-            if NOW.stat().st_mtime <= newest:  # results from a machine whose clock runs ahead
-                for path in step.outputs:
-                    if path.exists():
-                        os.utime(path, (0, 0))
-            return [*needed, str(NOW)]
-
-        return resolve
+    def inputs(self, step: Step) -> list[str]:
+        """A current step's inputs are all ancient. A stale one also gets a file that is new."""
+        needed = [*step.evaluations, *(step.folder / path for path in step.reads)]
+        if step.name not in self.stale:
+            return _ancient(needed)
+        NOW.parent.mkdir(exist_ok=True)
+        NOW.write_text(str(time.time_ns()))  # Snakemake ignores a new time on old content
+        for path in step.outputs:
+            if path.exists() and path.stat().st_mtime >= NOW.stat().st_mtime:
+                os.utime(path, (1, 1))  # it came from a machine whose clock runs ahead
+        return [*map(str, needed), str(NOW)]
 
     def report_description(self) -> str:
         """What `snakemake --report` opens with: our own page, as Snakemake's kind of template."""
         page, template = self.study.folder / "report.html", NOW.with_name(f"{self.scale}.rst")
         if "--report" in " ".join(sys.argv):
-            if not all(step.is_current() for step in self.steps):
+            if self.stale:
                 _stop("the results are not up to date: make `figures` before the report")
             body = page.read_text("utf-8").partition("<body>")[2].partition("</body>")[0]
             raw = body.replace("\n", "&#10;").replace("{%", "&#123;%")
@@ -157,6 +152,16 @@ class Workflow:
         print(f"Figures are in {folder / 'figures'}, and their tables in {folder / 'tables'}.")
         if "pretrained" not in parts and not self.study.options.only:
             print("Figures 9 and 15 fine-tune a downloaded model: add `--config pretrained=true`.")
+
+
+def _stale(steps: list[Step]) -> set[str]:
+    """The steps that are not current, and those that read what these write."""
+    names, rewritten = set(), set[Path]()
+    for step in steps:
+        if rewritten.intersection(step.reads) or not step.is_current():
+            names.add(step.name)
+            rewritten.update(step.writes)
+    return names
 
 
 def _ancient(paths: Iterable[Path]) -> list[str]:

@@ -6,7 +6,7 @@ for step in study.steps:
         name:
             step.name
         input:
-            study.inputs(step),
+            lambda _, step=step: study.inputs(step),
         output:
             [
                 report(str(path), category=step.name) if path.suffix == ".csv" else path
