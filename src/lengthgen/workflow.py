@@ -118,9 +118,9 @@ class Workflow:
             if self.stale:
                 _stop("the results are not up to date: make `figures` before the report")
             body = page.read_text("utf-8").partition("<body>")[2].partition("</body>")[0]
-            raw = body.replace("\n", "&#10;").replace("{%", "&#123;%")
             template.parent.mkdir(exist_ok=True)
-            template.write_text(f".. raw:: html\n\n   {{% raw %}}{raw}{{% endraw %}}\n", "utf-8")
+            (fragment := template.with_suffix(".html")).write_text(body, "utf-8")
+            template.write_text(f".. raw:: html\n   :file: {fragment}\n   :encoding: utf-8\n")
         return str(template)
 
     def targets(self, part: str = "") -> list[Path]:
