@@ -23,6 +23,8 @@ NOW = Path(".snakemake/now")  # a file that is newer than every result
 HEADLINE_PRIORITY = 10**7
 SLOW_GPU = 8  # times an H100's seconds, which a time request allows for
 MAX_MINUTES = 12 * 60  # a longer run stops at the limit, and its retries resume it
+# Snakemake's report centres its description, which would put a long page's top out of reach.
+SCROLLING = "<div style='height: 96vh; width: 52em; max-width: 60vw; overflow: auto'>{}</div>"
 Wildcards = Any
 
 
@@ -119,7 +121,7 @@ class Workflow:
                 _stop("the results are not up to date: make `figures` before the report")
             body = page.read_text("utf-8").partition("<body>")[2].partition("</body>")[0]
             template.parent.mkdir(exist_ok=True)
-            (fragment := template.with_suffix(".html")).write_text(body, "utf-8")
+            (fragment := template.with_suffix(".html")).write_text(SCROLLING.format(body), "utf-8")
             template.write_text(f".. raw:: html\n   :file: {fragment}\n   :encoding: utf-8\n")
         return str(template)
 
