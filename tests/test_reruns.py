@@ -56,7 +56,8 @@ def test_only_what_a_change_affects_runs_again(study_folder, tmp_path_factory, m
 
     edit("code/lengthgen/model/llama.py", "std=self.shape.init_std", "std=2 * self.shape.init_std")
     assert repro()["train"] == 2 and figures() != first
-    assert json.loads(run("dvc", "metrics", "diff", "--json").stdout)
+    compared = json.loads(run("dvc", "metrics", "diff", "--all", "--json").stdout)
+    assert {"old", "new"} <= set(compared["results/smoke/metrics.json"]["transfer.add"])
     edit("code/lengthgen/model/llama.py", "std=2 * self.shape.init_std", "std=self.shape.init_std")
     assert not {"train", "evaluate"} & set(repro()) and figures() == first
 

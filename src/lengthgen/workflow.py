@@ -24,7 +24,7 @@ HEADLINE_PRIORITY = 10**7
 SLOW_GPU = 8  # times an H100's seconds, which a time request allows for
 MAX_MINUTES = 12 * 60  # a longer run stops at the limit, and its retries resume it
 # Snakemake's report centres its description, which would put a long page's top out of reach.
-SCROLLING = "<div style='height: 96vh; width: 52em; max-width: 60vw; overflow: auto'>{}</div>"
+SCROLLING = "<div style='height: 96vh; overflow: auto'>{}</div>"
 Wildcards = Any
 
 

@@ -56,6 +56,8 @@ def draw_figure(folder: Path, name: str, spec: FigureSpec, tables: Tables, evide
     stamp = (
         f"At the {folder.resolve().name} scale: {_models_and_seeds(tables, spec)}. {kind.legend}"
     )
+    if any(experiment.endswith("_untrained") for experiment in spec.experiments):
+        stamp += "Compares the released weights with the same architecture untrained."
     with style.theme():
         figure = kind.draw(data, spec)
         style.finish(figure, spec.title, stamp, evidence)
