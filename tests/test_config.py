@@ -23,24 +23,74 @@ def keys(**options):
 @pytest.mark.parametrize(
     ("path", "old", "new", "message"),
     [
-        (SCALES, "steps: 20\n", "stepz: 20\n", r"scales.yaml: smoke.*'stepz' \(did you mean 'steps'"),
-        (SCALES, "steps: 20\n", "steps: 20\n      steps: 30\n", r'line \d+: found duplicate key "steps"'),
-        (SCALES, "steps: 20\n", "steps: 0\n", "steps: Input should be greater than or equal to 1, not 0"),
-        (SCALES, "layers: 2, heads: 2, mlp_width: 32", "layers: 2, heads: 5, mlp_width: 32", "model: width / heads is 6.4; allowed"),
-        (SCALES, "long: 4\n      grid: 3", "long: 10\n      grid: 3", "experiments.6: length 10 .* 3 x 3 grid; allowed: 2 to 9"),
-        (EXPERIMENTS, "{mqar: long}", "{mqra: long}", r"4a: unknown task 'mqra' \(did you mean 'mqar'"),
-        (EXPERIMENTS, "{mqar: long}", "{mqar: 2000}", "2000 is out of range for mqar; allowed: 2 to 1024"),
-        (EXPERIMENTS, "{mqar: long}", "{mqar: longer}", "'longer' is not a length; allowed: short, long"),
+        (
+            SCALES,
+            "steps: 20\n",
+            "stepz: 20\n",
+            r"scales.yaml: smoke.*'stepz' \(did you mean 'steps'",
+        ),
+        (
+            SCALES,
+            "steps: 20\n",
+            "steps: 20\n      steps: 30\n",
+            r'line \d+: found duplicate key "steps"',
+        ),
+        (
+            SCALES,
+            "steps: 20\n",
+            "steps: 0\n",
+            "steps: Input should be greater than or equal to 1, not 0",
+        ),
+        (
+            SCALES,
+            "layers: 2, heads: 2, mlp_width: 32",
+            "layers: 2, heads: 5, mlp_width: 32",
+            "model: width / heads is 6.4; allowed",
+        ),
+        (
+            SCALES,
+            "long: 4\n      grid: 3",
+            "long: 10\n      grid: 3",
+            "experiments.6: length 10 .* 3 x 3 grid; allowed: 2 to 9",
+        ),
+        (
+            EXPERIMENTS,
+            "{mqar: long}",
+            "{mqra: long}",
+            r"4a: unknown task 'mqra' \(did you mean 'mqar'",
+        ),
+        (
+            EXPERIMENTS,
+            "{mqar: long}",
+            "{mqar: 2000}",
+            "2000 is out of range for mqar; allowed: 2 to 1024",
+        ),
+        (
+            EXPERIMENTS,
+            "{mqar: long}",
+            "{mqar: longer}",
+            "'longer' is not a length; allowed: short, long",
+        ),
         (EXPERIMENTS, "{mqar: long}", "{copy: long}", "both the main and an auxiliary task"),
         (EXPERIMENTS, "recipe: multiplication", "recipe: times", "unknown recipe 'times'"),
         (EXPERIMENTS, "alone: 4d", "alone: 3d", "3d already names another experiment"),
         (EXPERIMENTS, "  3c:", "  3c; rm -r x:", "can't be a name"),
         (EXPERIMENTS, "  3c:", "\t3c:", r"experiments.yaml, line \d+"),
-        ("config/claims.yaml", "[4a, 8b]", "[4a, 8c]", "claims.yaml: control: unknown experiment '8c'"),
+        (
+            "config/claims.yaml",
+            "[4a, 8b]",
+            "[4a, 8c]",
+            "claims.yaml: control: unknown experiment '8c'",
+        ),
         ("config/claims.yaml", "[4a, 8b]", "[4a]", "claims.yaml: control: 8b names 1 experiments"),
-        ("params.yaml", "seeds:", "seed:", r"params.yaml: unknown key 'seed' \(did you mean 'seeds'"),
+        (
+            "params.yaml",
+            "seeds:",
+            "seed:",
+            r"params.yaml: unknown key 'seed' \(did you mean 'seeds'",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_mistake_is_one_line_that_names_it(path, old, new, message):
     edit(path, old, new)
     with pytest.raises(LengthgenError, match=message) as error:
@@ -108,7 +158,7 @@ def test_a_setting_renames_only_the_runs_that_it_affects():
 
 def test_code_is_keyed_by_its_meaning_on_every_python():
     source = b'def f(x, *, y=1.5):\n    return f"{x!r:>{y}} a" if x else [None, "", ...]\n'
-    dressed = b'def f(x,*,y=1.50):  # note\n  "Doc."\n  return (f\'{x!r:>{y}} a\' if x else [None,"",...])'
+    dressed = b'def f(x,*,y=1.50):#c\n "D"\n return (f\'{x!r:>{y}} a\' if x else [None,"",...])'
     assert source_key(source) == source_key(dressed) == "d027019a30a42767"
     assert source_key(source) != source_key(source.replace(b"1.5", b"2.5"))
 

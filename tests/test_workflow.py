@@ -98,7 +98,11 @@ def forge(name):
 
 
 def edit_a_row():
-    edit(SMOKE / "tables/accuracy.csv", "3a,43,20,reverse_add,main,2,5,8,0,0.0", "3a,43,20,reverse_add,main,2,5,8,8,1.0")  # fmt: skip
+    edit(
+        SMOKE / "tables/accuracy.csv",
+        "3a,43,20,reverse_add,main,2,5,8,0,0.0",
+        "3a,43,20,reverse_add,main,2,5,8,8,1.0",
+    )
 
 
 def drop_a_seed():
@@ -119,14 +123,23 @@ def edit_outcomes():
     ("tamper", "message"),
     [
         (edit_a_row, "tables/accuracy.csv: was changed"),
-        (lambda: (edit_a_row(), forge("tables/accuracy.csv")), "differs from accuracy.csv's rows of 3a"),
+        (
+            lambda: (edit_a_row(), forge("tables/accuracy.csv")),
+            "differs from accuracy.csv's rows of 3a",
+        ),
         (drop_a_seed, "accuracy.csv: 3b seed 43, reverse_add: the rows differ"),
-        (lambda: shutil.copy(SMOKE / "figures/fig04.png", SMOKE / "figures/fig03.png"), "fig03.png: is a copy of figures/fig04.png"),
-        (lambda: (edit(SMOKE / "claims.csv", "not_learned", "supported"), forge("claims.csv")), "claims.csv: does not follow"),
+        (
+            lambda: shutil.copy(SMOKE / "figures/fig04.png", SMOKE / "figures/fig03.png"),
+            "fig03.png: is a copy of figures/fig04.png",
+        ),
+        (
+            lambda: (edit(SMOKE / "claims.csv", "not_learned", "supported"), forge("claims.csv")),
+            "claims.csv: does not follow",
+        ),
         (swap_weights, "step-20.safetensors: is not the file that this run wrote"),
         (edit_outcomes, "greedy decoding gives another outcome"),
     ],
-)  # fmt: skip
+)
 def test_the_audit_names_the_file_and_the_cause(smoke_copy, capsys, tamper, message):
     tamper()
     assert main(["audit", str(SMOKE)]) == 1
