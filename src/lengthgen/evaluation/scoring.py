@@ -26,7 +26,7 @@ def exact_matches(model: Llama, sequences: Sequences) -> NDArray[np.bool_]:
 def all_right(predicted: Tokens, sequences: Sequences) -> NDArray[np.bool_]:
     wrong = np.zeros_like(sequences.scored)
     wrong[sequences.scored] = predicted != sequences.tokens[sequences.scored]
-    return ~wrong.any(axis=1)
+    return ~wrong.any(axis=1)  # type: ignore[return-value, unused-ignore]
 
 
 @torch.inference_mode()
