@@ -6,6 +6,7 @@ from contextlib import ExitStack
 from itertools import islice
 from pathlib import Path
 from threading import Event, Thread
+from types import SimpleNamespace
 
 import pytest
 import torch
@@ -17,7 +18,7 @@ from lengthgen.files import read_record
 from lengthgen.model.device import best_device
 from lengthgen.runs import callbacks
 from lengthgen.runs.devices import claim_place
-from lengthgen.runs.store import load_weights
+from lengthgen.runs.store import load_weights, save_tensors
 from lengthgen.runs.train import train
 from lengthgen.spec.study import load_study
 from lengthgen.spec.trials import UNFINISHED, weights_path
@@ -77,6 +78,25 @@ def test_a_truncated_checkpoint_is_trained_again(trial, damaged):
     path = UNFINISHED / trial.key / damaged
     path.write_bytes(path.read_bytes()[:-100])
     assert train(trial) and hashes(trial) == expected
+
+
+def test_a_model_that_is_slow_to_save_is_saved_less_often(trial, monkeypatch):
+    clock, saved_at = [0], []
+    monkeypatch.setattr(callbacks, "time", SimpleNamespace(monotonic=lambda: clock[0]))
+
+    def step_for_20_seconds(*_):
+        clock[0] += 20
+        return torch.zeros(())
+
+    def save_for_5_seconds(path, tensors):
+        if path.name.startswith("resume"):
+            saved_at.append(len(tensors["losses"]))
+            clock[0] += 5
+        save_tensors(path, tensors)
+
+    monkeypatch.setattr(Step, "__call__", step_for_20_seconds)
+    monkeypatch.setattr(callbacks, "save_tensors", save_for_5_seconds)
+    assert train(trial) and saved_at == [2, 10, 18]
 
 
 def test_a_full_disk_leaves_no_result_and_loses_no_checkpoint(trial, monkeypatch, capsys):

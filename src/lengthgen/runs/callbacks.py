@@ -15,7 +15,7 @@ from lengthgen.runs.store import save_tensors
 from lengthgen.spec.trials import weights_path
 from lengthgen.training.loop import Learner
 
-SAVE_SECONDS = 30  # the most training that a kill can lose
+SAVE_SECONDS = 30  # between saves, and for each second that a large model's save takes
 REPORT_SECONDS = 15
 
 
@@ -26,7 +26,8 @@ class Checkpoints(Callback):
         self.learner, self.resume_file, self.folder = learner, resume_file, folder
         self.kept_steps = set(learner.settings.checkpoint_steps)
         self.earlier_seconds = self._resume()
-        self.started = self.saved = time.monotonic()
+        self.started = time.monotonic()
+        self.next_save = self.started + SAVE_SECONDS
         self.deadline = self.started + max_time
 
     @property
@@ -51,11 +52,12 @@ class Checkpoints(Callback):
             self._check_finite()
             save_tensors(weights_path(self.folder, learner.done), learner.model.state_dict())
         trainer.should_stop = now > self.deadline or trainer.received_sigterm
-        if trainer.should_stop or now > self.saved + SAVE_SECONDS:
+        if trainer.should_stop or now > self.next_save:
             self._check_finite()
             seconds = torch.tensor(self.seconds)
             save_tensors(self.resume_file, learner.snapshot() | {"seconds": seconds})
-            self.saved = time.monotonic()
+            saved = time.monotonic()
+            self.next_save = saved + SAVE_SECONDS * max(1, saved - now)
 
     def _check_finite(self) -> None:
         learner = self.learner
