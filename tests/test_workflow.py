@@ -171,8 +171,10 @@ def test_published_results_grow_from_machines_that_share_no_runs(smoke_copy, cap
     assert "agree" in capsys.readouterr().out and Path("comparison.png").exists()
 
     edit("config/scales.yaml", "steps: 20\n", "steps: 21\n")
-    assert main(["redraw", str(PUBLISHED)]) == 1
+    assert main(["train", "4d"]) == 0 and main(["publish"]) == 1
     assert "3a was run with other settings" in capsys.readouterr().err
+    assert main(["redraw", str(PUBLISHED)]) == 0  # the tables still open, and give the same
+    assert {path: path.read_bytes() for path in drawn} == drawn
 
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "results/published").glob("*")), ids=str)

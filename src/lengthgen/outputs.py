@@ -3,7 +3,7 @@
 import json
 
 from lengthgen.analysis.measures import final
-from lengthgen.analysis.schemas import Tables, write_csv, write_table
+from lengthgen.analysis.schemas import Tables, read_table, write_csv, write_table
 from lengthgen.analysis.tables import collect, read_tables, write_tables
 from lengthgen.errors import LengthgenError
 from lengthgen.files import atomically
@@ -58,10 +58,10 @@ def make_report(study: Study, parts: dict[str, Part]) -> None:
 
     step = report_step(study, parts)
     figures = [name for name in study.figures if any(name in p.figures for p in parts.values())]
+    tables = checked_tables(*judged_parts(parts))
+    tables["claims"] = read_table(study.folder / "claims.csv")
     with atomically(step.outputs[0]) as draft:
-        draft.write_bytes(
-            report_page(study, figures, checked_tables(*judged_parts(parts))).encode()
-        )
+        draft.write_bytes(report_page(study, figures, tables).encode())
     step.record()
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import pandas as pd
 
 from lengthgen.analysis.measures import all_learned, final, of
-from lengthgen.analysis.schemas import Tables, read_table
-from lengthgen.spec.config import Recipe
+from lengthgen.analysis.schemas import Tables
+from lengthgen.spec.config import Recipe, claim_name
 from lengthgen.spec.steps import figure_paths
 from lengthgen.spec.study import Study
 
@@ -34,14 +34,13 @@ VERDICTS = (
 
 def report_page(study: Study, figures: list[str], tables: Tables) -> str:
     title = f"Length generalization transfer, replicated at the {escape(study.options.scale)} scale"
-    claims = read_table(study.folder / "claims.csv")
     parts = [
         f"<style>{' '.join(STYLE.split())}</style><div class='lengthgen'><h1>{title}</h1>",
         ""
         if study.scale.evidence
         else "<p><b>No evidence: this scale only tests the workflow.</b></p>",
         "<p>A replication of Cai et al. (2025), <i>Extrapolation by Association</i>.</p>",
-        f"<h2>Verdicts</h2>{_table(claims)}<p>{VERDICTS}</p>",
+        f"<h2>Verdicts</h2>{_table(tables['claims'])}<p>{VERDICTS}</p>",
         *(piece for name in figures for piece in _figure(study, name, tables)),
         "</div>",
     ]
@@ -71,7 +70,7 @@ def _figure(study: Study, name: str, tables: Tables) -> Iterator[str]:
 
 def _findings(study: Study, figure: str, tables: Tables) -> str:
     """The scores of the figure's experiments, and the verdicts on the claims that it shows."""
-    spec, claims = study.figures[figure], read_table(study.folder / "claims.csv").set_index("claim")
+    spec, claims = study.figures[figure], tables["claims"].set_index("claim")
     kinds = {
         "pretraining": ["pretraining"],
         "length_grid": ["ratio"],
@@ -92,7 +91,7 @@ def _findings(study: Study, figure: str, tables: Tables) -> str:
         sentences += [f"The transfer score is {', '.join(listed)}."] if listed else []
     for kind, claim in study.claims.items():
         for case, names in claim.cases.items() if kind in kinds else ():
-            name = f"{kind}/{case}" if case else kind
+            name = claim_name(kind, case)
             if names[-1] in spec.experiments and (row := claims.loc[name])["seeds"]:
                 sentences.append(
                     f"{name} is {row['verdict']}, with an effect of {row['effect']:+.2f}."

@@ -12,9 +12,8 @@ from typing import Any, NoReturn
 
 from snakemake.io import ancient
 
-from lengthgen.commands.plan import time_left
 from lengthgen.errors import LengthgenError
-from lengthgen.spec.cost import cost_of
+from lengthgen.spec.cost import cost_of, time_left
 from lengthgen.spec.steps import Step, claims_step, parts_of, remove_outdated_parts, steps_of
 from lengthgen.spec.study import load_study
 from lengthgen.spec.trials import RUN_RECORD, TRAINED_MARK, Trial, download_mark, test_set_path

@@ -11,7 +11,7 @@ from scipy import stats
 
 from lengthgen.analysis import measures
 from lengthgen.analysis.schemas import Tables, from_rows
-from lengthgen.spec.config import ClaimKind, ClaimSpec
+from lengthgen.spec.config import ClaimKind, ClaimSpec, claim_name
 
 ALPHA = 0.05
 Names = tuple[str, ...]
@@ -100,7 +100,7 @@ def judge(tables: Tables, claims: dict[ClaimKind, ClaimSpec]) -> pd.DataFrame:
     evidence, rows = Evidence(tables), []
     for kind, claim in claims.items():
         for case, names in claim.cases.items():
-            row = {"claim": f"{kind}/{case}" if case else kind, "margin": claim.margin}
+            row = {"claim": claim_name(kind, case), "margin": claim.margin}
             rows.append(row | _verdict(evidence, kind, names, claim.margin))
     return from_rows("claims", rows)
 

@@ -180,9 +180,8 @@ def check_complete(tables: Tables, source: object) -> None:
         for task in str(run.tasks).split()
     }
     actual = dict(zip(found_sizes.index, found_sizes.itertuples(index=False), strict=True))
-    for experiment, seed, task in (
-        key for key in expected | actual if expected.get(key) != actual.get(key)
-    ):
+    if differing := [key for key in expected | actual if expected.get(key) != actual.get(key)]:
+        experiment, seed, task = differing[0]
         raise LengthgenError(
             f"{source}: {experiment} seed {seed}, {task}: the rows differ from what runs.csv lists"
         )

@@ -18,7 +18,7 @@ from lengthgen.analysis.schemas import (
 )
 from lengthgen.errors import LengthgenError
 from lengthgen.files import read_record, sha256
-from lengthgen.spec.steps import PAPER_GAPS, TABLES, Part, table_path
+from lengthgen.spec.steps import PAPER_GAPS, RUN_PARTS, TABLES, Part, table_path
 from lengthgen.spec.trials import RUN_RECORD, Trial
 
 Rows = dict[str, list]
@@ -52,6 +52,11 @@ def parts_in(folder: Path) -> list[str]:
     return [
         p for p, names in TABLES.items() if any((folder / table_path(p, n)).exists() for n in names)
     ]
+
+
+def read_results(folder: Path) -> Tables:
+    """The tables of every run in a scale's folder, whether trained from scratch or fine-tuned."""
+    return read_tables(folder, *(part for part in parts_in(folder) if part in RUN_PARTS))
 
 
 def read_tables(folder: Path, *parts: str) -> Tables:

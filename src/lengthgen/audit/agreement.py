@@ -7,7 +7,7 @@ import pandas as pd
 
 from lengthgen.analysis.measures import final
 from lengthgen.analysis.schemas import read_table
-from lengthgen.analysis.tables import parts_in, read_tables
+from lengthgen.analysis.tables import read_results
 from lengthgen.figures import style
 
 RESOLUTION = 0.01  # seeds that happen to agree exactly don't show that nothing varies
@@ -42,10 +42,10 @@ def compare(folder: Path, other: Path) -> None:
 
 
 def _overlay(folder: Path, other: Path) -> None:
-    sides = {}
-    for side in (folder, other):
-        parts = [part for part in parts_in(side) if part in ("scratch", "pretrained")]
-        sides[side] = final(read_tables(side, *parts)["accuracy"]).query("role == 'main'")
+    sides = {
+        side: final(read_results(side)["accuracy"]).query("role == 'main'")
+        for side in (folder, other)
+    }
     theirs = set(sides[other]["experiment"])
     if not (shared := [name for name in sides[folder]["experiment"].unique() if name in theirs]):
         return

@@ -16,7 +16,7 @@ from lengthgen.errors import LengthgenError
 from lengthgen.figures import KINDS
 from lengthgen.files import read_record, sha256
 from lengthgen.spec.config import ClaimSpec, FigureSpec
-from lengthgen.spec.steps import figure_paths, output_code, table_path
+from lengthgen.spec.steps import RUN_PARTS, figure_paths, output_code, table_path
 
 
 @dataclass
@@ -70,9 +70,8 @@ def check_outputs(folder: Path, findings: Findings) -> dict[str, Tables]:
         for name, written in record.get("figures", {}).items():
             spec = FigureSpec(**written)
             compare(figure_paths(name)[-1], KINDS[spec.kind].select(tables, spec), record)
-    judged = [part for part in ("scratch", "pretrained") if f"tables_{part}" in records]
     read = records.get("claims", {}).get("read", ())
-    judged = [part for part in judged if table_path(part, "runs").as_posix() in read]
+    judged = [part for part in RUN_PARTS if table_path(part, "runs").as_posix() in read]
     if judged and set(judged) <= set(parts):
         specs = {kind: ClaimSpec(**spec) for kind, spec in records["claims"]["claims"].items()}
         with findings.collecting():
@@ -94,12 +93,11 @@ def _check_hashes(folder: Path, records: dict[str, dict[str, Any]], findings: Fi
             cause = f"is a copy of {owners[found]}" if found in owners else "was changed"
             findings.problems.append(f"{path}: {cause}, and is not the file that was recorded")
     for step, record in records.items():
-        for name in (
-            name for name, digest in record["read"].items() if written.get(name) != digest
-        ):
-            findings.problems.append(
-                f"{folder / name}: is not the version that {step} was made from"
-            )
+        findings.problems += [
+            f"{folder / name}: is not the version that {step} was made from"
+            for name, digest in record["read"].items()
+            if written.get(name) != digest
+        ]
     for path in sorted(
         [*folder.glob("figures/*.*"), *folder.glob("tables/**/*.csv"), *folder.glob("claims.csv")]
     ):

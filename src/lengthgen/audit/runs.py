@@ -49,26 +49,21 @@ def check_runs(folder: Path, tables: Tables, findings: Findings) -> None:
 
 def _record(folder: Path, row: Row) -> tuple[dict[str, Any], Path | None]:
     """The run's record, and its folder where this machine has the very same run."""
-    path = published_record(folder, row["run_sha256"])
-    run_folder = (RUNS if path.parent.exists() else folder.resolve().parent / RUNS.name) / row[
-        "run"
-    ]
-    own = run_folder / RUN_RECORD
-    path = path if path.parent.exists() else own
+    copy = published_record(folder, row["run_sha256"])
+    is_published = copy.parent.exists()
+    runs = RUNS if is_published else folder.resolve().parent / RUNS.name
+    own = runs / row["run"] / RUN_RECORD
+    path = copy if is_published else own
     record = read_record(path)
     if sha256(path) != row["run_sha256"]:
         raise LengthgenError(f"{path}: is not the record that runs.csv was made from")
-    expected = (row["run"], row["seed"], row["commit"])
     settings = record["settings"]
-    if (
-        keys.key(settings, record["code"]),
-        settings["seed"],
-        record["made_by"]["commit"],
-    ) != expected:
+    found = keys.key(settings, record["code"]), settings["seed"], record["made_by"]["commit"]
+    if found != (row["run"], row["seed"], row["commit"]):
         raise LengthgenError(
             f"{path}: its settings or commit are not {row['experiment']} seed {row['seed']}'s"
         )
-    return record, run_folder if own.exists() and sha256(own) == row["run_sha256"] else None
+    return record, own.parent if own.exists() and sha256(own) == row["run_sha256"] else None
 
 
 def _tasks(record: dict[str, Any], own: dict[str, str]) -> list[Task]:
@@ -111,26 +106,20 @@ def _decode(
     from lengthgen.runs.store import load_weights
 
     model = load_weights(run_folder, device=(device := best_device()))
-    limit, places = (
-        record["settings"]["group"][0]["limit"],
-        {t.name: p for p, t in enumerate(tasks)},
-    )
+    limit = record["settings"]["group"][0]["limit"]
+    places = {task.name: place for place, task in enumerate(tasks)}
     total = differing = 0
     for step, task, length, count, _, outcomes in result:
-        if step == row["steps"] and length in (
-            (limit,) if places[task] else (limit, limit + 1, row["horizon"])
-        ):
+        lengths = (limit,) if places[task] else (limit, limit + 1, row["horizon"])
+        if step == row["steps"] and length in lengths:
             examples = draw_test_examples(tasks[places[task]], length, count)[: len(outcomes)]
             decoded = greedy_matches(model, examples, places[task])
             total += len(outcomes)
             differing += sum(
                 int(stored) != found for stored, found in zip(outcomes, decoded, strict=True)
             )
-    here = device_name(device), str(precision(device, model.shape.width))
-    exact = here == ("cpu", "torch.float32") and (row["device"], row["precision"]) == (
-        "cpu",
-        "float32",
-    )
+    here = device_name(device), str(precision(device, model.shape.width)).removeprefix("torch.")
+    exact = here == (row["device"], row["precision"]) == ("cpu", "float32")
     if differing > (0 if exact else ROUNDING_SHARE * total):
         raise LengthgenError(
             f"{run_folder / row['evaluation']}: greedy decoding gives another outcome "

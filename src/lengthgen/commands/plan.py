@@ -1,12 +1,11 @@
 """`lengthgen plan`."""
 
-from collections.abc import Iterable
 from itertools import groupby
 from typing import Any
 
-from lengthgen.spec.cost import cost_of
+from lengthgen.spec.cost import cost_of, duration, time_left
 from lengthgen.spec.study import load_study
-from lengthgen.spec.trials import RUN_RECORD, Trial
+from lengthgen.spec.trials import RUN_RECORD
 
 
 def plan(**options: Any) -> None:
@@ -26,20 +25,3 @@ def plan(**options: Any) -> None:
     print(f"\n{study.options.scale}: {len(runs)} runs, of which {len(runs) - len(left)} exist.")
     if left:
         print(f"Estimated: {time_left(left)}.")
-
-
-def time_left(trials: Iterable[Trial]) -> str:
-    costs = [cost_of(trial.experiment) for trial in trials]
-    cpu, gpu = (duration(sum(cost.seconds(device) for cost in costs)) for device in ("cpu", "gpu"))
-    flops, disk = sum(cost.flops for cost in costs), sum(cost.disk_bytes for cost in costs)
-    return (
-        f"the {len(costs)} runs left take {flops:.1e} FLOP and {disk / 1e9:.2f} GB of disk, "
-        f"about {cpu} on one core or {gpu} on one H100"
-    )
-
-
-def duration(seconds: float) -> str:
-    for unit, size in (("years", 365 * 86400), ("days", 86400), ("h", 3600), ("min", 60)):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s"

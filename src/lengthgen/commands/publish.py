@@ -8,7 +8,7 @@ import pandas as pd
 
 from lengthgen import outputs
 from lengthgen.analysis.schemas import TRIAL, Tables
-from lengthgen.analysis.tables import collect, parts_in, read_tables
+from lengthgen.analysis.tables import collect, parts_in, read_results, read_tables
 from lengthgen.errors import LengthgenError
 from lengthgen.files import sha256
 from lengthgen.spec.steps import Part, parts_of, published_record
@@ -23,7 +23,14 @@ def publish(**options: Any) -> None:
     finished = [trial for trial in study.trials if all(map(Path.exists, trial.evaluations))]
     if not finished:
         raise LengthgenError(f"no run of scale {study.options.scale} is finished")
-    earlier = _study_in(study, folder)
+    published = _runs_in(folder)
+    for row in published:
+        if study.trial(row["experiment"]).settings_key != row["settings"]:
+            raise LengthgenError(
+                f"{folder}: {row['experiment']} was run with other settings than the config's, "
+                "and the two can't be mixed; restore the config, or move the folder away"
+            )
+    earlier = _study_of(study, folder, published)
     for part in parts_of(earlier).values():
         if part.name in parts_in(folder):
             outputs.checked_tables(part)
@@ -49,20 +56,16 @@ def publish(**options: Any) -> None:
 def redraw(folder: Path) -> None:
     if not parts_in(folder):
         raise LengthgenError(f"{folder} holds no tables")
-    _draw(_study_in(load_study({"scale": folder.resolve().name}), folder))
+    _draw(_study_of(load_study({"scale": folder.resolve().name}), folder, _runs_in(folder)))
     print(f"Figures are in {folder / 'figures'}.")
 
 
-def _study_in(study: Study, folder: Path) -> Study:
-    judged = [part for part in parts_in(folder) if part in ("scratch", "pretrained")]
-    rows = read_tables(folder, *judged)["runs"].to_dict("records") if judged else []
-    for row in rows:
-        if study.trial(row["experiment"]).settings_key != row["settings"]:
-            raise LengthgenError(
-                f"{folder}: {row['experiment']} was run with other settings than the config's, "
-                "and the two can't be mixed; restore the config, or move the folder away"
-            )
-    return study.of_tables(folder, [(row["experiment"], row["seed"]) for row in rows])
+def _runs_in(folder: Path) -> list[dict]:
+    return read_results(folder).get("runs", pd.DataFrame()).to_dict("records")
+
+
+def _study_of(study: Study, folder: Path, runs: list[dict]) -> Study:
+    return study.of_tables(folder, [(row["experiment"], row["seed"]) for row in runs])
 
 
 def _merged(part: Part, added: list[Trial]) -> Tables:

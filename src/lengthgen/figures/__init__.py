@@ -53,9 +53,8 @@ def draw_figure(folder: Path, name: str, spec: FigureSpec, tables: Tables, evide
     data = kind.select(tables, spec)
     *pictures, csv = (folder / path for path in figure_paths(name))
     write_csv(csv, data)
-    stamp = (
-        f"At the {folder.resolve().name} scale: {_models_and_seeds(tables, spec)}. {kind.legend}"
-    )
+    scale = folder.resolve().name
+    stamp = f"At the {scale} scale: {_models_and_seeds(tables, spec)}. {kind.legend}"
     if any(experiment.endswith("_untrained") for experiment in spec.experiments):
         stamp += "Compares the released weights with the same architecture untrained."
     with style.theme():

@@ -47,6 +47,7 @@ def _seeds(value: Any) -> Any:
 
 
 Name = Annotated[str, BeforeValidator(_safe_name)]
+NameOrFalse = Annotated[str, BeforeValidator(lambda name: _safe_name(name) if name else "")]
 Length = Annotated[int | Literal["short", "long"], BeforeValidator(_length)]
 TestCount = Annotated[Count, Field(le=MAX_TEST_EXAMPLES)]
 Seeds = Annotated[
@@ -100,9 +101,7 @@ class Entry(Settings):
     recipe: Name | None = None
     main: Annotated[dict[Name, Length], Field(min_length=1, max_length=1)] | None = None
     aux: Annotated[dict[Name, Length], Field(max_length=len(TAGS) - 1)] = Field({})
-    alone: Annotated[str, BeforeValidator(lambda name: _safe_name(name) if name else "")] | None = (
-        None
-    )
+    alone: NameOrFalse | None = None
     positions: Literal["rope", "none"] | None = None
     sweep: Literal["lengths", "pretraining"] | None = None
     circuits: bool = False
@@ -146,6 +145,10 @@ CLAIM_ARMS = (
 class ClaimSpec(Settings):
     margin: Annotated[float, Field(ge=0, le=1)]
     cases: dict[str, Annotated[tuple[Name, ...], Field(min_length=1)]]
+
+
+def claim_name(kind: ClaimKind, case: str) -> str:
+    return f"{kind}/{case}" if case else kind
 
 
 def read_options(overrides: dict[str, Any]) -> Options:

@@ -1,6 +1,7 @@
 """What a run will take, for plans and for a scheduler's requests. These are estimates."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -8,6 +9,7 @@ import numpy as np
 
 from lengthgen.spec.experiments import Experiment
 from lengthgen.spec.settings import STAND_IN, Architecture, Member, Pretrained, Run
+from lengthgen.spec.trials import Trial
 
 # Sustained rates of docs/performance.md: (FLOP a second, seconds of overhead a layer and step).
 RATES = {"cpu": (60e9, 1.7e-3), "gpu": (260e12, 0.3e-3)}
@@ -42,6 +44,23 @@ def cost_of(experiment: Experiment) -> Cost:
     tokens = training.steps * training.batch * np.mean([_mean_tokens(member) for member in group])
     disk = 4 * parameters * len(training.checkpoint_steps)
     return Cost(parameters, layers, training.steps, 6 * parameters * float(tokens), disk)
+
+
+def time_left(trials: Iterable[Trial]) -> str:
+    costs = [cost_of(trial.experiment) for trial in trials]
+    cpu, gpu = (duration(sum(cost.seconds(device) for cost in costs)) for device in ("cpu", "gpu"))
+    flops, disk = sum(cost.flops for cost in costs), sum(cost.disk_bytes for cost in costs)
+    return (
+        f"the {len(costs)} runs left take {flops:.1e} FLOP and {disk / 1e9:.2f} GB of disk, "
+        f"about {cpu} on one core or {gpu} on one H100"
+    )
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("years", 365 * 86400), ("days", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
 
 
 @cache

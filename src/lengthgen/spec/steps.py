@@ -27,6 +27,7 @@ TABLES = {
     "pretrained": RESULT_TABLES,
     "setup": ("models", "examples", "hyperparameters", "mazes"),
 }
+RUN_PARTS = ("scratch", "pretrained")  # between them they hold every run once
 SETUP_FIGURES = ("groups", "mazes", "maze_example")
 FIGURE_SUFFIXES = ("pdf", "png", "csv")
 PAPER_GAPS = Path("config/paper_fig10_gap.csv")
@@ -188,7 +189,7 @@ def parts_of(study: Study) -> dict[str, Part]:
 
 
 def judged_parts(parts: dict[str, Part]) -> list[Part]:
-    return [parts[name] for name in ("scratch", "pretrained") if name in parts]
+    return [parts[name] for name in RUN_PARTS if name in parts]
 
 
 def claims_step(study: Study, parts: dict[str, Part]) -> Step:
@@ -196,13 +197,8 @@ def claims_step(study: Study, parts: dict[str, Part]) -> Step:
     claims = {kind: claim.model_dump() for kind, claim in study.claims.items()}
     key = keys.key([step.key for step in tables], claims, keys.code_key(*CLAIM_CODE))
     reads = [path for step in tables for path in step.writes]
-    return Step(
-        study.folder,
-        "claims",
-        key,
-        reads,
-        [*map(Path, ("claims.csv", "metrics.json", "curves.csv"))],
-    )
+    writes = [Path("claims.csv"), Path("metrics.json"), Path("curves.csv")]
+    return Step(study.folder, "claims", key, reads, writes)
 
 
 def report_step(study: Study, parts: dict[str, Part]) -> Step:
