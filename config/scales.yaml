@@ -65,11 +65,16 @@ laptop:
       steps: 400
       batch: 24
       checkpoints: 1
+      most_seeds: 1 # a run takes up to 20 minutes
       test: {examples: 64, checkpoint_examples: 16}
-    finetuning_mazes:
+    finetuning_mazes: &brief_finetuning
       <<: *laptop_finetuning
       grid: 4
-      reach: 2
+      optimizer: {rate: 6e-4, warmup: 0.05, decay: 0.8}
+      steps: 200
+      batch: 16
+    finetuning_arithmetic: {<<: *brief_finetuning, short: 3, long: 6, steps: 480}
+    finetuning_strings: {<<: *brief_finetuning, reach: 1.5, steps: 150}
 
 paper:
   seeds: 5
@@ -109,6 +114,8 @@ paper:
       batch: 128
       checkpoints: 1
     finetuning_mazes: {<<: *paper_finetuning, short: 32, long: 64, grid: 8}
+    finetuning_arithmetic: *paper_finetuning
+    finetuning_strings: *paper_finetuning
 
 smoke:
   seeds: 1
@@ -139,3 +146,5 @@ smoke:
       optimizer: {rate: 0.01}
       checkpoints: 1
     finetuning_mazes: *smoke_finetuning
+    finetuning_arithmetic: *smoke_finetuning
+    finetuning_strings: *smoke_finetuning
