@@ -23,14 +23,15 @@ class Kind(NamedTuple):
     select: Callable[[Tables, FigureSpec], pd.DataFrame]
     draw: Callable[[pd.DataFrame, FigureSpec], Figure]
     legend: str = ""
+    faint_seeds: bool = False  # several seeds are drawn as faint lines behind their mean
 
 
 _CURVES = "Brackets and dashes: training limits. T: the main task's mean in the shaded range."
 _MAZES = "Green: the shortest path from the start (square) to the goal."
 KINDS = {
-    "idea": Kind(curves.select, curves.draw_idea, _CURVES),
-    "curves": Kind(curves.select, curves.draw, _CURVES),
-    "pretraining": Kind(curves.select_pretraining, curves.draw_pretraining),
+    "idea": Kind(curves.select, curves.draw_idea, _CURVES, faint_seeds=True),
+    "curves": Kind(curves.select, curves.draw, _CURVES, faint_seeds=True),
+    "pretraining": Kind(curves.select_pretraining, curves.draw_pretraining, faint_seeds=True),
     "length_grid": Kind(ablations.select_length_grid, ablations.draw_length_grid),
     "dynamics": Kind(ablations.select_dynamics, ablations.draw_dynamics),
     "gaps": Kind(ablations.select_gaps, ablations.draw_gaps, "Dots: seeds. Bars: their mean."),
@@ -39,7 +40,10 @@ KINDS = {
     ),
     "ablation_maps": Kind(circuits.select_ablation_maps, circuits.draw_ablation_maps),
     "circuits": Kind(
-        circuits.select_courses, circuits.draw_courses, "Rings: a task is not learned yet."
+        circuits.select_courses,
+        circuits.draw_courses,
+        "Rings: a task is not learned yet.",
+        faint_seeds=True,
     ),
     "groups": Kind(tasks.select_groups, tasks.draw_groups, "Orange: main task. Blue: auxiliary."),
     "mazes": Kind(tasks.select_mazes, tasks.draw_mazes, _MAZES),
@@ -54,12 +58,14 @@ def draw_figure(folder: Path, name: str, spec: FigureSpec, tables: Tables, evide
     *pictures, csv = (folder / path for path in figure_paths(name))
     write_csv(csv, data)
     scale = folder.resolve().name
-    stamp = f"At the {scale} scale: {_models_and_seeds(tables, spec)}. {kind.legend}"
+    stamp = [f"At the {scale} scale: {_models_and_seeds(tables, spec)}.", kind.legend]
+    if kind.faint_seeds and data["seed"].nunique() > 1:
+        stamp.append("Faint lines: single seeds.")
     if any(experiment.endswith("_untrained") for experiment in spec.experiments):
-        stamp += "Compares the released weights with the same architecture untrained."
+        stamp.append("Compares the released weights with the same architecture untrained.")
     with style.theme():
         figure = kind.draw(data, spec)
-        style.finish(figure, spec.title, stamp, evidence)
+        style.finish(figure, spec.title, " ".join(filter(None, stamp)), evidence)
         for path in pictures:
             with atomically(path) as draft:
                 figure.savefig(

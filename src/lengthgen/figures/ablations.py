@@ -59,18 +59,8 @@ def draw_length_grid(data: pd.DataFrame, spec: FigureSpec) -> Figure:
             **colours,
         )
         for row, column in np.argwhere(cells["learned"].unstack().eq(False)):
-            ax.add_patch(
-                Rectangle(
-                    (column, row),
-                    1,
-                    1,
-                    fill=False,
-                    hatch=HATCH,
-                    color=style.GREY,
-                    alpha=0.5,
-                    linewidth=0,
-                )
-            )
+            cell = Rectangle((column, row), 1, 1, fill=False, linewidth=0)
+            ax.add_patch(cell).set(hatch=HATCH, edgecolor=style.GREY, alpha=0.5)
         title = (
             "Ours, mean of seeds (grey: not run)"
             if source == "ours"
@@ -97,26 +87,17 @@ def select_dynamics(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
 
 
 def draw_dynamics(data: pd.DataFrame, spec: FigureSpec) -> Figure:
-    figure, axes = style.panels(data["seed"].nunique(), 3, 1.7)
+    figure, axes = style.panels(data["seed"].nunique(), 3, 1.5)
     looks = ((style.MAIN, "-"), (style.AUX, "-"), (style.GREY, ":"))
     for (seed, rows), ax in zip(data.groupby("seed"), axes, strict=True):
         for (lengths, curve), (colour, dashes) in zip(
             rows.groupby("lengths", sort=False), looks, strict=False
         ):
-            style.seeds_and_mean(
-                ax,
-                curve,
-                "step",
-                "accuracy",
-                colour,
-                str(lengths),
-                linestyle=dashes,
-                marker="o",
-                markersize=2.6,
-                markeredgewidth=0,
-            )
+            line = {"linestyle": dashes, **style.DOTS}
+            style.seeds_and_mean(ax, curve, "step", "accuracy", colour, str(lengths), **line)
         style.accuracy_axis(ax, "training step", "main task's exact match")
-        style.legend_above(ax, f"seed {seed}, by length")
+        ax.set_title(f"seed {seed}")
+    figure.legend(*axes[0].get_legend_handles_labels(), title="lengths", loc="outside right")
     return figure
 
 

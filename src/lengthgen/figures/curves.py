@@ -22,12 +22,8 @@ def select(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
 def draw(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     figure, axes = style.panels(len(spec.experiments), 2, 1.65)
     for name, rows, ax in style.each_experiment(data, spec.experiments, axes):
-        _panel(
-            ax,
-            rows,
-            f"{name}: {'jointly' if rows['task'].nunique() > 1 else 'alone'}",
-            _most_tasks(data),
-        )
+        jointly = rows["task"].nunique() > 1
+        _panel(ax, rows, f"{name}: {'jointly' if jointly else 'alone'}", _most_tasks(data))
     return figure
 
 
@@ -55,11 +51,7 @@ def _panel(ax: Axes, rows: pd.DataFrame, title: str, most_tasks: int) -> None:
         colour = style.MAIN if not place else (style.SECOND_AUX, style.AUX)[place % 2]
         own_limit = curve["train_length"].iloc[0]
         # The main task goes on top, and thinner than what it would hide.
-        line = (
-            {"zorder": 4, "marker": "o", "markersize": 2.6, "markeredgewidth": 0}
-            if not place
-            else {"linewidth": 2.4 if place % 2 else 1.1}
-        )
+        line = {"linewidth": 2.4 if place % 2 else 1.1} if place else {"zorder": 4, **style.DOTS}
         style.seeds_and_mean(
             ax, curve, "length", "accuracy", colour, f"{task} ({own_limit})", **line
         )
@@ -88,9 +80,8 @@ def draw_pretraining(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     colours = dict(zip(labels, sns.color_palette("flare", len(labels)), strict=True))
     for (task, rows), ax in zip(data.groupby("task", sort=False), axes, strict=True):
         for label, curve in rows[rows["step"] > 0].groupby("label", sort=False):
-            marks = {"marker": "o", "markersize": 2.6, "markeredgewidth": 0}
             style.seeds_and_mean(
-                ax, curve, "length", "accuracy", colours[label], str(label), **marks
+                ax, curve, "length", "accuracy", colours[label], str(label), **style.DOTS
             )
         best = rows[rows["step"] == 0].groupby(["seed", "length"])["accuracy"].max().reset_index()
         style.seeds_and_mean(

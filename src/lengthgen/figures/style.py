@@ -17,6 +17,7 @@ WIDTH = 5.5  # inches: the text width of a NeurIPS paper
 # Okabe and Ito's palette, which colour-blind readers can tell apart. A role keeps its hue.
 MAIN, AUX, SECOND_AUX = "#D55E00", "#0072B2", "#56B4E9"
 GREEN, PURPLE, GREY, SHADE = "#009E73", "#CC79A7", "#666666", "#F1F1F1"
+DOTS: dict[str, Any] = {"marker": "o", "markersize": 2.6, "markeredgewidth": 0}
 SETTINGS: Any = {
     "font.family": "DejaVu Sans",  # ships with matplotlib, so figures are the same everywhere
     "font.size": 7,
