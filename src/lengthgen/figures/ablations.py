@@ -97,7 +97,8 @@ def draw_dynamics(data: pd.DataFrame, spec: FigureSpec) -> Figure:
             style.seeds_and_mean(ax, curve, "step", "accuracy", colour, str(lengths), **line)
         style.accuracy_axis(ax, "training step", "main task's exact match")
         ax.set_title(f"seed {seed}")
-    figure.legend(*axes[0].get_legend_handles_labels(), title="lengths", loc="outside right")
+    handles, labels = axes[0].get_legend_handles_labels()
+    figure.legend(handles, labels, title="lengths", loc="outside right center")
     return figure
 
 
