@@ -58,7 +58,7 @@ def draw_figure(folder: Path, name: str, spec: FigureSpec, tables: Tables, evide
     *pictures, csv = (folder / path for path in figure_paths(name))
     write_csv(csv, data)
     scale = folder.resolve().name
-    stamp = [f"At the {scale} scale: {_models_and_seeds(tables, spec)}.", kind.legend]
+    stamp = [f"At the {scale} scale: {_models_and_seeds(tables, spec, data)}.", kind.legend]
     if kind.faint_seeds and data["seed"].nunique() > 1:
         stamp.append("Faint lines: single seeds.")
     if any(experiment.endswith("_untrained") for experiment in spec.experiments):
@@ -74,10 +74,11 @@ def draw_figure(folder: Path, name: str, spec: FigureSpec, tables: Tables, evide
             figure.set_layout_engine("none")  # laid out once, for both files
 
 
-def _models_and_seeds(tables: Tables, spec: FigureSpec) -> str:
+def _models_and_seeds(tables: Tables, spec: FigureSpec, data: pd.DataFrame) -> str:
     if "runs" not in tables:
         return "made by the task generators, with no model or training seed"
     runs = of(tables["runs"], spec.experiments)
+    runs = runs[runs["seed"].isin(data["seed"])]  # some figures show one seed only
     sizes = runs.groupby("model", sort=False)["parameters"].max()
     models = " and ".join(
         f"{_rounded(count)} parameters ({model})" for model, count in sizes.items()

@@ -22,8 +22,8 @@ def select(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
 def draw(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     figure, axes = style.panels(len(spec.experiments), 2, 1.65)
     for name, rows, ax in style.each_experiment(data, spec.experiments, axes):
-        jointly = rows["task"].nunique() > 1
-        _panel(ax, rows, f"{name}: {'jointly' if jointly else 'alone'}", _most_tasks(data))
+        how = "jointly" if rows["task"].nunique() > 1 else "alone"
+        _panel(ax, rows, f"{name.removesuffix('_alone')}: {how}", _most_tasks(data))
     return figure
 
 
