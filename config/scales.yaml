@@ -65,7 +65,7 @@ laptop:
       steps: 400
       batch: 24
       checkpoints: 1
-      most_seeds: 1 # a run takes up to 20 minutes
+      most_seeds: 1 # a run takes up to 25 minutes
       test: {examples: 64, checkpoint_examples: 16}
     finetuning_mazes: &brief_finetuning
       <<: *laptop_finetuning
