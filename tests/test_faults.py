@@ -88,7 +88,8 @@ def test_the_same_command_carries_on_after_snakemake_is_killed(trial):
     snakemake.kill()
     snakemake.wait()
     Path("config/experiments.yaml").write_text(ADD + "  bad: {recipe: strings, main: {copy: 2}}")
-    edit("config/scales.yaml", "strings: *smoke", "strings: {<<: *smoke, optimizer: {rate: 1e30}}")
+    diverging = " strings: {<<: *smoke, optimizer: {rate: 1e30}}"
+    edit("config/scales.yaml", " strings: *smoke", diverging)
     failed = run(*FIGURES, check=False)
     assert failed.returncode == 1 and "bad seed 43: the loss turned NaN" in failed.stdout
     assert trial.accuracy_path.exists() and "add seed 43: step" not in failed.stdout
