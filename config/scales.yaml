@@ -25,7 +25,6 @@ laptop:
     length_grid:
       <<: *laptop_arithmetic
       grid_lengths: [4, 8, 16]
-      most_seeds: 3
       model: {width: 64, layers: 3, heads: 4, mlp_width: 64, init_std: 0.05, rope_base: 1e4}
       optimizer: *gentler
       steps: 3000
@@ -94,7 +93,6 @@ paper:
     length_grid:
       <<: *paper_arithmetic
       grid_lengths: [4, 8, 16, 32, 64, 128, 256]
-      most_seeds: 3
       checkpoints: 1
     strings: &paper_strings {<<: *paper_arithmetic, reach: 1.5, steps: 5000, checkpoints: 10}
     copying: *paper_strings
@@ -148,3 +146,27 @@ smoke:
     finetuning_mazes: *smoke_finetuning
     finetuning_arithmetic: *smoke_finetuning
     finetuning_strings: *smoke_finetuning
+
+workstation:
+  seeds: 5
+  pretrained: false
+  needs_gpu: true
+  test: {examples: 1024, checkpoint_examples: 128, circuit_examples: 128}
+  recipes:
+    arithmetic: &workstation
+      short: 16
+      long: 32
+      model: {width: 384, layers: 6, heads: 6, mlp_width: 1536, rope_base: 1e4}
+      optimizer: {rate: 3e-3, muon_rate: 0.02, weight_decay: 0.2, warmup: 0.05, decay: 0.4}
+      steps: 2000
+      batch: 256
+      checkpoints: 10
+    multiplication: {<<: *workstation, short: 8, long: 16}
+    length_grid: {<<: *workstation, grid_lengths: [4, 8, 16, 32, 64], checkpoints: 1}
+    strings: &workstation_strings {<<: *workstation, reach: 1.5}
+    copying: *workstation_strings
+    mazes: {<<: *workstation, short: 32, long: 64, grid: 8}
+    finetuning: *laptop_finetuning
+    finetuning_mazes: *brief_finetuning
+    finetuning_arithmetic: {<<: *brief_finetuning, short: 3, long: 6, steps: 480}
+    finetuning_strings: {<<: *brief_finetuning, reach: 1.5, steps: 150}
