@@ -47,7 +47,7 @@ experiments:
   9b: {recipe: finetuning_mazes, main: {shortest_path: short}, sweep: pretraining}
 
   # Fine-tuning the released model.
-  15a: {like: 3a, recipe: finetuning_arithmetic}
-  15b: {like: 3b, recipe: finetuning_arithmetic}
-  15c: {like: 8a, recipe: finetuning_arithmetic}
-  15d: {like: 4a, recipe: finetuning_strings}
+  15a: {like: 3a, recipe: finetuning_arithmetic, alone: 15_alone}
+  15b: {like: 3b, recipe: finetuning_arithmetic, alone: 15_alone}
+  15c: {like: 8a, recipe: finetuning_arithmetic, alone: 15_alone}
+  15d: {like: 4a, recipe: finetuning_strings, alone: 15d_alone}
