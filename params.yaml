@@ -1,4 +1,4 @@
 # What to run. `snakemake --config scale=paper seeds=5` overrides these, and DVC tracks them.
-scale: laptop # smoke, laptop or paper
+scale: laptop # smoke, laptop, workstation or paper
 seeds: null # how many, counting from 43, or a list of them; null is the scale's own number
 pretrained: null # whether to fine-tune for Figures 9 and 15; null is the scale's own choice

@@ -1,5 +1,5 @@
 # The paper's claims, each with the margin that its effect must reach and the experiments that it
-# compares. These were fixed before any result existed. docs/method.md gives the rules.
+# compares. docs/method.md gives the rules, and says which were revised after the first results.
 
 transfer: # jointly, against the group's baseline
   margin: 0.15
@@ -17,10 +17,10 @@ rope: # RoPE, NoPE
   margin: 0.05
   cases: {3a: [3a, 3a_nope], 3b: [3b, 3b_nope], 4a: [4a, 4a_nope], 4c: [4c, 4c_nope]}
 ratio:
-  margin: 0.05
+  margin: 0.15
   cases: {"": [10]}
 instability:
-  margin: 0.05
+  margin: 0.15
   cases: {"": [3a]}
 pretraining:
   margin: 0.05

@@ -37,10 +37,10 @@ experiments:
   4c_nope: {like: 4c, positions: none}
 
   # One auxiliary task of the two.
-  3a_no_carry: {like: 3a, aux: {no_carry: long}}
-  3a_carry_only: {like: 3a, aux: {carry_only: long}}
-  4c_reverse: {like: 4c, aux: {reverse: long}}
-  4c_capitalize: {like: 4c, aux: {capitalize: long}}
+  3a_no_carry: {like: 3a, aux: {no_carry: long}, alone: 3d}
+  3a_carry_only: {like: 3a, aux: {carry_only: long}, alone: 3d}
+  4c_reverse: {like: 4c, aux: {reverse: long}, alone: 4d}
+  4c_capitalize: {like: 4c, aux: {capitalize: long}, alone: 4d}
 
   # Fine-tuning, from each of the recipe's `pretraining` checkpoints.
   9a: {recipe: finetuning, main: {reverse_add: short}, sweep: pretraining}

@@ -1,10 +1,11 @@
 # What each figure shows. `paper` is the paper's finding, which captions set beside ours.
-# An experiment that no figure names gets a figure of its own, beside its baseline.
+# Curves come with their baselines, and `against` adds another experiment to a panel.
+# An experiment that no figure names gets a figure of its own.
 
 fig01:
   kind: idea
   title: Addition, trained alone and beside related tasks on longer inputs
-  experiments: [3d, 3a]
+  experiments: [3a]
   paper: A task trained on short inputs inherits the length range of a related task.
 fig02:
   kind: groups
@@ -18,23 +19,24 @@ fig03:
 fig04:
   kind: curves
   title: Strings
-  experiments: [4a, 4b, 4c, 4d]
+  experiments: [4a, 4c]
   paper: Both main tasks extend with their auxiliary tasks, and fail alone.
-fig05: {kind: mazes, title: Mazes of growing size}
+fig05: {kind: mazes, title: Mazes of growing size, experiments: [6, 7]}
 fig06:
   kind: curves
   title: DFS trace, helped by shortest path
-  experiments: [6, 6_alone]
+  experiments: [6]
   paper: DFS trace extends to larger mazes when shortest path is trained on them.
 fig07:
   kind: curves
   title: Shortest path, helped by DFS trace
-  experiments: [7, 7_alone]
+  experiments: [7]
   paper: Shortest path extends to larger mazes when DFS trace is trained on them.
 fig08:
   kind: curves
   title: Unrelated auxiliary tasks
   experiments: [8a, 8b]
+  against: {8a: 3a, 8b: 4a}
   paper: An unrelated task gives no transfer.
 fig09:
   kind: pretraining
@@ -54,17 +56,19 @@ fig11:
 fig12:
   kind: gaps
   title: RoPE against no position encoding
-  experiments: &positions [3a, 3a_nope, 3b, 3b_nope, 4a, 4a_nope, 4c, 4c_nope]
+  experiments: [3a, 3a_nope, 3b, 3b_nope, 4a, 4a_nope, 4c, 4c_nope]
   paper: RoPE leaves a smaller gap than NoPE.
 fig13:
   kind: curves
-  title: The curves behind Figure 12
-  experiments: *positions
+  title: RoPE against no position encoding, by length
+  experiments: [3a, 3a_nope, 3b, 3b_nope, 4a, 4a_nope, 4c, 4c_nope]
+  against: {3a_nope: 3a, 3b_nope: 3b, 4a_nope: 4a, 4c_nope: 4c}
   paper: RoPE transfers further than NoPE.
 fig14:
   kind: curves
   title: One auxiliary task of the two
   experiments: [3a_no_carry, 3a_carry_only, 4c_reverse, 4c_capitalize]
+  against: {3a_no_carry: 3a, 3a_carry_only: 3a, 4c_reverse: 4c, 4c_capitalize: 4c}
   paper: One auxiliary task transfers less than two, and the more relevant one transfers more.
 fig15:
   kind: curves
@@ -84,13 +88,13 @@ fig18:
   kind: circuits
   title: String circuits during training
   experiments: [4a, 4c, 8b]
-  paper: The gap moves with the difference of the ablation maps.
+  paper: The gap moves with the difference of the ablation maps, but not with the attention difference, and with neither in the control.
 fig19:
   kind: circuits
   title: Arithmetic circuits during training
   experiments: [3a, 3b, 8a]
-  paper: The gap moves with the attention difference and the difference of the ablation maps.
-fig20: {kind: maze_example, title: A maze with its prompt and answers}
+  paper: The gap moves with the attention difference and the difference of the ablation maps, but not in the control.
+fig20: {kind: maze_example, title: A maze with its prompt and answers, experiments: [6, 7]}
 maze_circuits:
   kind: circuits
   title: Maze circuits during training

@@ -53,6 +53,7 @@ laptop:
       steps: 5000
       batch: 32
       checkpoints: 10
+      caveat: the laptop mazes have a RoPE base of 30, which cripples their baselines
     finetuning: &laptop_finetuning
       short: 4
       long: 8

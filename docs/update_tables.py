@@ -9,72 +9,84 @@ from pathlib import Path
 
 import pandas as pd
 
-from lengthgen.analysis.measures import final
-from lengthgen.analysis.schemas import VERDICTS, read_table
-from lengthgen.analysis.tables import read_results
-from lengthgen.spec.study import PUBLISHED
+from lengthgen.analysis import wording
+from lengthgen.analysis.claims import KINDS
+from lengthgen.analysis.measures import circuit_course, correlation_with_gap, final
+from lengthgen.analysis.tables import read_results, read_verdicts
+from lengthgen.figures.verdicts import draw_verdicts
+from lengthgen.files import sha256
+from lengthgen.tasks.wording import group_in_words
 
 ROOT = Path(__file__).parents[1]
-PAGES = (ROOT / "README.md", ROOT / "docs/results.md")
-SCALES = ("laptop", "paper")
-CLAIMS = {
-    "transfer": "A task inherits a related task's length range",
-    "control": "An unrelated task gives less",
-    "both_aux": "Two auxiliary tasks beat one",
-    "relevance": "The more relevant of the two gives more",
-    "rope": "RoPE transfers better than NoPE",
-    "ratio": "Length ratios of 0.5 to 2 transfer best",
-    "instability": "Transfer is unstable during training",
-    "pretraining": "More pretraining generalizes further",
-    "finetuned": "Transfer also occurs in fine-tuning",
-    "circuits": "It comes with shared heads",
-    "circuits_attention": "It comes with shared attention patterns",
+PAGES = (ROOT / "README.md", ROOT / "docs/results.md", ROOT / "docs/method.md")
+FOLDERS = {
+    scale: ROOT / "results/published" / scale for scale in ("workstation", "laptop", "paper")
 }
+PICTURE = ROOT / "docs/verdicts.png"
 
 
-def verdicts() -> str:
-    """A row for each kind of claim, with its cases listed by verdict."""
-    by_scale = [_claims(scale).query("verdict != 'not_run'") for scale in SCALES]
-    rows = [
-        [wording, *(_by_verdict(claims[claims["kind"] == kind]) for claims in by_scale)]
-        for kind, wording in CLAIMS.items()
+def picture() -> str:
+    """With the hashes of what it shows, so that a stale picture makes a stale page."""
+    sources = [
+        folder / f"{name}.csv" for folder in FOLDERS.values() for name in ("claims", "effects")
     ]
-    return _markdown(["claim", *(f"`{scale}`" for scale in SCALES)], rows)
+    hashes = " ".join(sha256(path)[:8] for path in sources)
+    description = "Every claim with its seeds, interval and verdict, at three scales"
+    return f"[![{description}](docs/verdicts.png)](docs/results.md#claims) <!-- {hashes} -->"
 
 
 def claims(scale: str) -> str:
-    rows = [
-        [
-            f"`{row.claim}`",
-            f"{row.effect:+.2f}",
-            "" if pd.isna(row.low) else f"{row.low:+.2f} to {row.high:+.2f}",
-            "" if pd.isna(row.p) else f"{row.p:.3f}",
-            row.seeds,
-            _verdict(str(row.verdict)),
-        ]
-        for row in _claims(scale).query("verdict != 'not_run'").itertuples()
-    ]
-    return _markdown(["claim", "effect", "95% interval", "p", "seeds", "verdict"], rows)
+    table, rows = wording.table(read_verdicts(FOLDERS[scale])), []
+    columns = [name for name in table if name not in ("kind", "claim", "figure")]
+    for kind, cases in table.groupby("kind", sort=False):
+        rows.append([f"**{KINDS[str(kind)].statement}** (`{kind}`)", *[""] * (len(columns) - 1)])
+        rows += cases[columns].to_numpy().tolist()
+    return _markdown(columns, rows)
 
 
 def scores(scale: str) -> str:
     """Every seed of every experiment that has a transfer range, other than a sweep's."""
-    tables = read_results(ROOT / PUBLISHED / scale)
+    tables = read_results(FOLDERS[scale])
     runs = final(tables["scores"]).merge(tables["runs"]).query("label == '' and transfer.notna()")
     rows = [
         [
             name,
-            ", ".join(f"`{task}`" for task in seeds["tasks"].iloc[0].split()),
+            group_in_words(seeds["tasks"].iloc[0].split()),
             " ".join(f"{score:.2f}" for score in seeds["transfer"]),
             f"{seeds['learned'].sum()} of {len(seeds)}",
         ]
         for name, seeds in runs.groupby("experiment", sort=False)
     ]
-    return _markdown(["experiment", "tasks, main first", "T by seed", "seeds learned"], rows)
+    return _markdown(["experiment", "tasks", "T by seed", "seeds learned"], rows)
+
+
+def correlations(scale: str) -> str:
+    tables, rows = read_results(FOLDERS[scale]), []
+    courses = circuit_course(tables).merge(tables["runs"][["experiment", "seed", "tasks"]])
+    for name, course in courses.groupby("experiment", sort=False):
+        measures = ("map_difference", "attention_difference")
+        means = [wording.signed(correlation_with_gap(course, m).mean()) for m in measures]
+        rows.append([f"{group_in_words(course['tasks'].iloc[0].split())} ({name})", *means])
+    return _markdown(["tasks", "gap and map difference", "gap and attention difference"], rows)
+
+
+def search(scale: str) -> str:
+    """A row a recipe, with the experiments that it was tried on."""
+    runs = pd.read_csv(ROOT / f"docs/{scale}_search.csv", dtype=str, keep_default_na=False)
+    settings = ["seed", "steps", "batch", "rate", "muon_rate", "weight_decay", "rope_base"]
+    rows = []
+    for values, tried in runs.groupby(settings, sort=False):
+        results = [
+            f"{run.experiment} {float(run.transfer):.2f}"
+            + (" (not learned)" if float(run.weakest) < 0.8 else "")
+            for run in tried.itertuples()
+        ]
+        rows.append([*(value or "none" for value in values), ", ".join(results)])
+    return _markdown([*settings, "T by experiment"], rows)
 
 
 def updated(page: Path) -> str:
-    tables = {"verdicts": verdicts, "claims": claims, "scores": scores}
+    tables = {table.__name__: table for table in (picture, claims, scores, correlations, search)}
 
     def filled(match: re.Match[str]) -> str:
         name, *arguments = match[2].split()
@@ -84,30 +96,12 @@ def updated(page: Path) -> str:
     return re.sub(marked, filled, page.read_text("utf-8"), flags=re.DOTALL)
 
 
-def _claims(scale: str) -> pd.DataFrame:
-    table = read_table(ROOT / PUBLISHED / scale / "claims.csv")
-    parts = table["claim"].str.partition("/")
-    return table.assign(kind=parts[0], case=parts[2])
-
-
-def _by_verdict(claims: pd.DataFrame) -> str:
-    lines = []
-    for verdict in VERDICTS:
-        cases = claims[claims["verdict"] == verdict].itertuples()
-        if listed := ", ".join(f"{row.case} {row.effect:+.2f}".strip() for row in cases):
-            lines.append(f"{_verdict(verdict)}: {listed}")
-    return "<br>".join(lines) or "not run"
-
-
-def _verdict(verdict: str) -> str:
-    return "**supported**" if verdict == "supported" else verdict.replace("_", " ")
-
-
 def _markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     lines = [header, ["---"] * len(header), *rows]
     return "\n".join(f"| {' | '.join(map(str, line))} |" for line in lines)
 
 
 if __name__ == "__main__":
+    draw_verdicts({scale: read_verdicts(folder) for scale, folder in FOLDERS.items()}, PICTURE)
     for page in PAGES:
         page.write_text(updated(page), "utf-8", newline="\n")

@@ -8,11 +8,11 @@ import pytest
 from scipy import stats
 
 from lengthgen.analysis import measures
-from lengthgen.analysis.claims import judge
+from lengthgen.analysis.claims import Claim, Contrast
 from lengthgen.analysis.schemas import from_rows, read_table, validated, write_table
+from lengthgen.analysis.verdicts import estimate_of, judge
 from lengthgen.audit.agreement import agreement
 from lengthgen.errors import LengthgenError
-from lengthgen.spec.config import ClaimSpec
 
 STEPS = range(1, 7)
 FIVE = np.arange(5) / 100  # makes five seeds differ a little
@@ -29,9 +29,11 @@ def tables_of(**arms):
         (main, aux), horizon = made["limits"], max(made["limits"])
         for seed, past in enumerate(made["past"]):
             runs.append({"experiment": name, "seed": seed, "horizon": horizon, "alone": "alone"})
+            runs[-1]["settings"] = str(made["limits"])
             for step, length in product(STEPS, range(1, horizon + 3)):
                 beyond = np.broadcast_to(past, len(STEPS))[step - 1] * (length <= horizon)
-                tasks = {("copy", "main", main): made["trained"] if length <= main else beyond}
+                trained = np.broadcast_to(made["trained"], len(STEPS))[step - 1]
+                tasks = {("copy", "main", main): trained if length <= main else beyond}
                 if name != "alone":
                     tasks["reverse", "aux", aux] = made["aux"] * (length <= aux)
                 for task, share in tasks.items():
@@ -42,7 +44,8 @@ def tables_of(**arms):
 
 
 def claim(kind, names, tables, margin=0.15):
-    return judge(tables, {kind: ClaimSpec(margin=margin, cases={"x": names})}).iloc[0]
+    claims = [Claim(kind=kind, case="x", experiments=names, margin=margin)]
+    return judge(tables, claims)["claims"].iloc[0]
 
 
 def test_scores_by_hand():
@@ -86,6 +89,9 @@ def test_text_in_a_table_stays_text(tmp_path):
         (arm([0.15]), arm([0]), "suggestive"),
         (arm([1, 0, 0, 0, 0]), arm(FIVE), "suggestive"),
         (arm(0.1 + FIVE), arm(FIVE), "not_supported"),
+        (arm([0, 0.33, 0, 0.33, 0]), arm([0] * 5), "inconclusive"),  # the interval has the margin
+        (arm([0.06]), arm([0]), "inconclusive"),  # there is no interval
+        (arm([0] * 5), arm([0] * 5), "not_supported"),
         (arm(0.5 + FIVE), arm(0.5 + FIVE), "not_supported"),
         (arm(0.6 + FIVE, aux=0.89), arm(FIVE), "not_learned"),
         (arm(0.6 + FIVE), arm(FIVE, trained=0.2), "not_learned"),
@@ -133,44 +139,122 @@ def test_effects_between_arms(kind, names, effect):
     assert row["verdict"] == ("supported" if effect > 0 else "not_supported")
 
 
-def test_ratio_sets_far_cells_against_near_ones():
-    cells = {
-        "near": arm(0.8 + FIVE),
-        "far": arm(FIVE, limits=(2, 8)),
-        "even": arm(FIVE, limits=(4, 4)),
-    }
-    row = claim("ratio", list(cells), tables_of(**cells))
-    assert row["effect"] == pytest.approx(0.98 * 6 / 8 - 0.18 / 2) and row["p"] == pytest.approx(
-        1 / 32
-    )
-
-
 @pytest.mark.parametrize(
-    ("course", "effect"), [([0, 1, 0, 0.2, 0.5, 0.8], 0.3), ([0, 1, 0, 1, 1, 1], 0)]
-)
-def test_instability_looks_at_late_checkpoints(course, effect):
-    assert claim("instability", ["joint"], tables_of(joint=arm([course] * 5)))["effect"] == effect
-
-
-@pytest.mark.parametrize(("kind", "effect"), [("circuits", 1), ("circuits_attention", -1)])
-def test_circuits_correlate_with_the_gap(kind, effect):
-    tables = tables_of(joint=arm([np.linspace(0, 1, 6)] * 5))
-    heads = list(product(["joint"], range(5), STEPS, ["copy", "reverse"], [0], [0]))
-    tables["ablation"] = from_rows("ablation", [[*h, (h[3] == "copy") / h[2]] for h in heads])
-    tables["attention"] = from_rows("attention", [[*h, h[2]] for h in heads if h[3] == "reverse"])
-    assert claim(kind, ["joint"], tables)["effect"] == effect
-
-
-@pytest.mark.parametrize(
-    ("ours", "theirs", "outcome"),
+    ("kind", "names"),
     [
-        ([0.62], [0.5, 0.6, 0.7, 0.55, 0.65], "agree"),
-        ([0.2], [0.5, 0.6, 0.7, 0.55, 0.65], "differ"),
-        (0.2 + FIVE, 0.3 + FIVE, "differ"),
-        ([0.2], [0.6], "too few seeds"),
+        ("transfer", ["a"]),
+        ("control", ["a", "b"]),
+        ("both_aux", ["a", "b", "c"]),
+        ("relevance", ["a", "b"]),
+        ("rope", ["a", "b"]),
+        ("pretraining", ["a", "b"]),
+        ("finetuned", ["a", "b"]),
     ],
 )
-def test_agreement_within_the_spread_of_seeds(ours, theirs, outcome):
-    spec = {"transfer": ClaimSpec(margin=0.15, cases={"x": ["joint"]})}
-    sides = [judge(tables_of(joint=arm(s), alone=arm([0] * len(s))), spec) for s in (ours, theirs)]
-    assert agreement(*sides)["outcome"].tolist() == [outcome]
+def test_arms_that_differ_by_noise_alone_support_nothing(kind, names):
+    rng = np.random.default_rng(0)
+    arms = {name: arm(0.5 + 0.02 * rng.random(5)) for name in ("a", "b", "c", "alone")}
+    assert claim(kind, names, tables_of(**arms), 0.05)["verdict"] == "not_supported"
+
+
+def test_all_or_nothing_noise_is_significant_in_a_twentieth_of_studies_at_most():
+    rng = np.random.default_rng(0)
+    arms = rng.integers(0, 2, (200, 2, 5)) + 0.01 * rng.random((200, 2, 5))
+    found = [estimate_of(Contrast(*map(pd.Series, pair))).p <= 0.05 for pair in arms]
+    assert stats.binomtest(sum(found), len(found), 0.05, "greater").pvalue > 0.05
+
+
+def test_all_or_nothing_seeds_are_counted_and_the_interval_ends_at_1():
+    row = claim("transfer", ["a"], tables_of(a=arm([1, 0.1, 0.06, 1, 1]), alone=arm([0.02] * 5)))
+    assert (row["reached"], row["best"], row["high"]) == (3, 0.98, 1)
+    assert row["low"] == pytest.approx(0.612 - 0.626, abs=1e-3) and row["verdict"] == "supported"
+
+
+def grid(near, far):
+    even = arm(FIVE, limits=(4, 4))
+    return {"near": arm(near), "far": arm(far, limits=(2, 8)), "even": even}
+
+
+@pytest.mark.parametrize(
+    ("cells", "effect", "verdict"),
+    [
+        (grid(0.8 + FIVE, FIVE), 0.8, "supported"),
+        (grid([0] * 5, [0] * 5), 0, "not_supported"),  # no transfer, though the gaps differ by 0.25
+        (grid(0.5 + FIVE, 0.5 + FIVE), 0, "not_supported"),  # the same share at every ratio
+        (grid([0.8] * 4 + [0], [0] * 4), 0.8, "suggestive"),  # a seed that lacks a cell is left out
+    ],
+)
+def test_ratio_compares_the_shares_of_the_gap_that_are_closed(cells, effect, verdict):
+    row = claim("ratio", list(cells), tables_of(**cells))
+    assert (row["effect"], row["verdict"]) == (pytest.approx(effect, abs=1e-5), verdict)
+
+
+@pytest.mark.parametrize(
+    ("course", "trained", "effect", "verdict"),
+    [
+        ([0, 0.9, 0.5, 0.2, 0.5, 1], 1, 0.7, "supported"),
+        ([0, 0, 0, 0.1, 0.5, 1], 1, 0, "not_supported"),  # a late rise
+        ([0, 0.9, 0, 0.9, 0.9, 0.9], [0, 1, 0, 1, 1, 1], 0, "not_supported"),  # all of it fell
+        ([0, 1, 0.95, 1, 1, 1], [1, 1, 0.95, 1, 1, 1], 0, "not_supported"),
+        ([0, 1, 0, 1, 0, 1], [0, 0, 0, 0, 0, 1], np.nan, "inconclusive"),
+    ],
+)
+def test_instability_is_a_fall_between_learned_checkpoints(course, trained, effect, verdict):
+    row = claim("instability", ["joint"], tables_of(joint=arm([course] * 5, trained)))
+    assert (row["effect"], row["verdict"]) == (pytest.approx(effect, nan_ok=True), verdict)
+
+
+def with_circuits(tables, difference):
+    """Both circuit measures are `difference(seed, step)`."""
+    heads = list(product(["joint"], range(5), STEPS, ["copy", "reverse"], [0], [0]))
+    rows = [[*head, difference(*head[1:3]) * (head[3] == "reverse")] for head in heads]
+    attention = from_rows("attention", [row for row in rows if row[3] == "reverse"])
+    return tables | {"ablation": from_rows("ablation", rows), "attention": attention}
+
+
+@pytest.mark.parametrize("kind", ["circuits", "circuits_attention"])
+@pytest.mark.parametrize(
+    ("difference", "trained", "effect", "verdict"),
+    [
+        (lambda _, step: 1 / step, 1, 1, "supported"),
+        (lambda _, step: step / 10, 1, -1, "not_supported"),
+        (lambda _, step: abs(step - 3.5) / 10, 1, 0, "not_supported"),
+        (lambda _, step: 0.5, 1, np.nan, "inconclusive"),
+        (lambda _, step: 1 / step, [0, 0, 0, 0, 1, 1], np.nan, "inconclusive"),
+        (lambda seed, step: 1 / step if seed < 2 else 0, 1, 1, "inconclusive"),
+        (lambda seed, step: 1 / step if seed < 3 else 0, 1, 1, "suggestive"),
+    ],
+)
+def test_circuits_count_only_the_seeds_with_a_correlation(
+    kind, difference, trained, effect, verdict
+):
+    tables = with_circuits(tables_of(joint=arm([np.linspace(0, 1, 6)] * 5, trained)), difference)
+    row = claim(kind, ["joint"], tables)
+    assert (row["effect"], row["verdict"]) == (pytest.approx(effect, nan_ok=True), verdict)
+
+
+def test_the_correlation_is_scipys():
+    rng = np.random.default_rng(0)
+    course = pd.DataFrame({"seed": 0, "gap": rng.integers(0, 4, 9), "x": rng.random(9)})
+    found = measures.correlation_with_gap(course.assign(learned=course.index > 1), "x")[0]
+    assert found == pytest.approx(stats.spearmanr(course["gap"][2:], course["x"][2:]).statistic)
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "outcome", "settings"),
+    [
+        (arm([0.97]), arm(0.95 + FIVE), "agree", "same"),
+        (arm([0.62]), arm([0.5, 0.6, 0.7, 0.55, 0.65]), "can't tell", "same"),
+        (arm([0.06]), arm([0.11, 0.55, 0.95, 0.95, 0.99]), "can't tell", "same"),
+        (arm([0.2]), arm([0.5, 0.6, 0.7, 0.55, 0.65]), "differ", "same"),
+        (arm(0.2 + FIVE), arm(0.5 + FIVE, limits=(4, 6)), "differ", "other"),
+        (arm([0.2]), arm([0.6]), "can't tell", "same"),
+        (arm(FIVE, trained=0), arm(FIVE), "can't tell", "same"),
+    ],
+)
+def test_agreement_says_when_it_cannot_tell(ours, theirs, outcome, settings):
+    claims = [Claim(kind="transfer", case="x", experiments=["joint"], margin=0.15)]
+    sides = [tables_of(joint=side, alone=arm([0] * len(side["past"]))) for side in (ours, theirs)]
+    assert agreement(*sides, claims)[["outcome", "settings"]].to_numpy().tolist() == [
+        [outcome, settings]
+    ]

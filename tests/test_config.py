@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from helpers import FIGURES, edit, run
 
+from lengthgen.analysis.claims import claims_of
 from lengthgen.cli import main
 from lengthgen.errors import LengthgenError
 from lengthgen.spec.keys import source_key
@@ -82,6 +83,8 @@ def keys(**options):
             "[4a, 8c]",
             "claims.yaml: control: unknown experiment '8c'",
         ),
+        ("config/claims.yaml", "rope:", "rop:", "claims.yaml: unknown kind of claim 'rop'"),
+        ("config/figures.yaml", "8b: 4a}", "8b: 4z}", "fig08: against: unknown experiment '4z'"),
         ("config/claims.yaml", "[4a, 8b]", "[4a]", "claims.yaml: control: 8b names 1 experiments"),
         (
             "params.yaml",
@@ -94,7 +97,7 @@ def keys(**options):
 def test_a_mistake_is_one_line_that_names_it(path, old, new, message):
     edit(path, old, new)
     with pytest.raises(LengthgenError, match=message) as error:
-        load_study()
+        claims_of(load_study())
     assert "\n" not in str(error.value)
 
 
@@ -127,7 +130,7 @@ def test_seeds_are_a_count_or_a_list(seeds, expected):
     assert {trial.seed for trial in load_study({"seeds": seeds}).trials} == expected
 
 
-@pytest.mark.parametrize("scale", ["smoke", "laptop", "paper"])
+@pytest.mark.parametrize("scale", ["smoke", "laptop", "workstation", "paper"])
 def test_arms_of_a_comparison_get_the_same_model_optimiser_and_budget(scale):
     study = load_study({"scale": scale})
     compared = [(name, e.alone) for name, e in study.experiments.items() if e.alone]

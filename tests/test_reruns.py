@@ -62,7 +62,7 @@ def test_only_what_a_change_affects_runs_again(study_folder, tmp_path_factory, m
     assert not {"train", "evaluate"} & set(repro()) and figures() == first
 
     edit("code/lengthgen/figures/style.py", "WIDTH = 5.5", "WIDTH = 6")
-    assert set(repro()) == {"figures_scratch", "report", "figures"}
+    assert set(repro()) == {"figures_scratch", "claims", "report", "figures"}
 
     edit("code/lengthgen/tasks/mazes.py", '":,?>=;"', '":,?>=/"')
     jobs = repro()

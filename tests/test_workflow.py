@@ -34,7 +34,7 @@ def test_every_figure_is_drawn_with_its_data(smoke_study):
         assert len(pd.read_csv(stem.with_suffix(".csv")))
     tables = api.load_tables(smoke_study / SMOKE)
     assert 0 in set(tables["accuracy"].query("experiment == '9a_released'")["step"])  # zero-shot
-    assert (smoke_study / SMOKE / "report.html").read_text().count("<img") == 21
+    assert (smoke_study / SMOKE / "report.html").read_text().count("<img") == 22
 
 
 def test_nothing_runs_again_whatever_the_files_times(smoke_copy):
@@ -80,7 +80,11 @@ def test_the_paper_dag_builds_without_torch_and_refuses_to_start_on_a_cpu(study_
 def test_snakemakes_report_holds_our_page(smoke_copy):
     run("snakemake", "--report", "report.html")
     page = Path("report.html").read_text()
-    assert "Verdicts" in page and "transfer/3a" in page and "The paper found" in page
+    assert (
+        "Contents" in page
+        and "addition with subtraction (3b)" in page
+        and "The paper found" in page
+    )
 
 
 def test_a_clean_audit_passes_and_decodes(smoke_copy, capsys):
@@ -156,6 +160,7 @@ def test_published_results_grow_from_machines_that_share_no_runs(smoke_copy, cap
     assert main(["publish", "--only", "3a"]) == 0
     verdicts = pd.read_csv(PUBLISHED / "claims.csv", index_col="claim")["verdict"]
     assert verdicts["transfer/3a"] != "not_run" == verdicts["transfer/4c"]
+    assert not any((PUBLISHED / f"figures/fig0{number}.png").exists() for number in (2, 4, 5))
     for name in ("3a", "3d"):
         shutil.rmtree(load_study().trial(name).folder)
     assert main(["train", "4d", "--seed", "44"]) == 0
@@ -168,7 +173,7 @@ def test_published_results_grow_from_machines_that_share_no_runs(smoke_copy, cap
     assert main(["redraw", str(PUBLISHED)]) == 0
     assert {path: path.read_bytes() for path in drawn} == drawn
     assert main(["audit", str(PUBLISHED), "--against", str(PUBLISHED)]) == 0
-    assert "agree" in capsys.readouterr().out and Path("comparison.png").exists()
+    assert "can't tell" in capsys.readouterr().out and Path("comparison.png").exists()
 
     edit("config/scales.yaml", "steps: 20\n", "steps: 21\n")
     assert main(["train", "4d"]) == 0 and main(["publish"]) == 1
@@ -178,8 +183,9 @@ def test_published_results_grow_from_machines_that_share_no_runs(smoke_copy, cap
 
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "results/published").glob("*")), ids=str)
-def test_our_published_results_pass_the_audit(folder, study_folder):
-    assert main(["audit", str(folder)]) == 0
+def test_our_published_results_pass_the_audit_by_todays_rules(folder, study_folder, capsys):
+    assert main(["audit", str(folder)]) == 0 and "note" not in capsys.readouterr().out
+    assert sum(path.stat().st_size for path in folder.rglob("*")) < 15e6
 
 
 def test_prune_lists_unused_runs_and_deletes_only_when_told(smoke_copy, capsys):

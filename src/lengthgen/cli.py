@@ -50,7 +50,7 @@ def _parser() -> Parser:
 
     # Options that are left out come from params.yaml.
     scale = Parser(add_help=False, argument_default=argparse.SUPPRESS)
-    scale.add_argument("--scale", help="smoke, laptop or paper (default: from params.yaml)")
+    scale.add_argument("--scale", help="such as laptop or workstation (default: from params.yaml)")
     study = Parser(add_help=False, argument_default=argparse.SUPPRESS, parents=[scale])
     study.add_argument("--seeds", help="how many, counting from 43, or a list such as 0,1,2")
     study.add_argument("--only", metavar="EXPERIMENTS", help="such as 3a,4c")

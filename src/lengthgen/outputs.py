@@ -2,9 +2,11 @@
 
 import json
 
+from lengthgen.analysis import wording
+from lengthgen.analysis.claims import RULES_VERSION, claims_of
 from lengthgen.analysis.measures import final
-from lengthgen.analysis.schemas import Tables, read_table, write_csv, write_table
-from lengthgen.analysis.tables import collect, read_tables, write_tables
+from lengthgen.analysis.schemas import Tables, write_csv, write_table
+from lengthgen.analysis.tables import collect, read_tables, read_verdicts, write_tables
 from lengthgen.errors import LengthgenError
 from lengthgen.files import atomically
 from lengthgen.spec.steps import Part, claims_step, judged_parts, report_step
@@ -33,15 +35,23 @@ def make_figures(part: Part) -> None:
     for name, spec in part.figures.items():
         draw_figure(part.study.folder, name, spec, tables, evidence)
     specs = {name: spec.model_dump() for name, spec in part.figures.items()}
-    part.drawing.record("matplotlib", "seaborn", figures=specs, evidence=evidence)
+    part.drawing.record("matplotlib", "seaborn", figures=specs, rules=RULES_VERSION)
 
 
 def make_claims(study: Study, parts: dict[str, Part]) -> None:
-    from lengthgen.analysis.claims import judge  # imports SciPy
+    from lengthgen.analysis.verdicts import judge  # imports SciPy
+    from lengthgen.figures.verdicts import draw_verdicts
 
     tables, step = checked_tables(*judged_parts(parts)), claims_step(study, parts)
-    claims_path, metrics_path, curves_path = step.outputs
-    write_table(claims_path, judge(tables, study.claims))
+    claims_path, metrics_path, curves_path, effects_path, picture_path, text_path = step.outputs
+    judged = judge(tables, claims := claims_of(study))
+    write_table(claims_path, judged["claims"])
+    write_table(effects_path, judged["effects"])
+    scales = {f"{study.options.scale}{', this study' * study.live}": judged | tables}
+    scales |= {f"{name}, published": read_verdicts(path) for name, path in study.others.items()}
+    draw_verdicts(scales, picture_path, study.scale.evidence)
+    with atomically(text_path) as draft:
+        draft.write_bytes(wording.summary(judged).encode())
 
     # For `dvc plots` and `dvc metrics`.
     main = final(tables["accuracy"]).query("role == 'main'")
@@ -50,7 +60,7 @@ def make_claims(study: Study, parts: dict[str, Part]) -> None:
     metrics = {measure: values.dropna().to_dict() for measure, values in means.items()}
     with atomically(metrics_path) as draft:
         draft.write_text(json.dumps(metrics, indent=1) + "\n", newline="\n")
-    step.record("scipy", claims={kind: claim.model_dump() for kind, claim in study.claims.items()})
+    step.record("scipy", claims=[claim.model_dump() for claim in claims], rules=RULES_VERSION)
 
 
 def make_report(study: Study, parts: dict[str, Part]) -> None:
@@ -59,7 +69,7 @@ def make_report(study: Study, parts: dict[str, Part]) -> None:
     step = report_step(study, parts)
     figures = [name for name in study.figures if any(name in p.figures for p in parts.values())]
     tables = checked_tables(*judged_parts(parts))
-    tables["claims"] = read_table(study.folder / "claims.csv")
+    tables |= read_verdicts(study.folder)
     with atomically(step.outputs[0]) as draft:
         draft.write_bytes(report_page(study, figures, tables).encode())
     step.record()

@@ -1,6 +1,5 @@
 """What the Snakemake rules need to know about a study, so that they hold no logic themselves."""
 
-import csv
 import math
 import os
 import shlex
@@ -12,6 +11,7 @@ from typing import Any, NoReturn
 
 from snakemake.io import ancient
 
+from lengthgen.analysis.claims import claims_of
 from lengthgen.errors import LengthgenError
 from lengthgen.spec.cost import cost_of, time_left
 from lengthgen.spec.steps import Step, claims_step, parts_of, remove_outdated_parts, steps_of
@@ -31,6 +31,7 @@ class Workflow:
     def __init__(self, config: dict[str, Any]) -> None:
         try:
             self.study = study = load_study(config)
+            claims_of(study)
             self.parts = parts_of(study)
             self.steps = steps_of(study, self.parts)
             self.stale = _stale(self.steps)
@@ -144,12 +145,8 @@ class Workflow:
         remove_outdated_parts(self.study)
         folder, parts = self.study.folder, parts_of(self.study)
         if claims_step(self.study, parts).is_current():
-            with (folder / "claims.csv").open(newline="") as file:
-                print(f"\n{'claim':<28}{'effect':>7}{'seeds':>7}  verdict")
-                for row in csv.DictReader(file):
-                    effect = f"{float(row['effect']):+.2f}" if row["effect"] else ""
-                    print(f"{row['claim']:<28}{effect:>7}{row['seeds']:>7}  {row['verdict']}")
-            print(f"\nEverything on one page: {folder / 'report.html'}")
+            print(f"\n{(folder / 'verdicts.txt').read_text('utf-8')}")
+            print(f"Everything on one page: {folder / 'report.html'}")
         print(f"Figures are in {folder / 'figures'}, and their tables in {folder / 'tables'}.")
         if "pretrained" not in parts and not self.study.options.only:
             print("Figures 9 and 15 fine-tune a downloaded model: add `--config pretrained=true`.")

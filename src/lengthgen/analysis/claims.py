@@ -1,150 +1,207 @@
-"""Verdicts on the paper's claims, by the rules in docs/method.md. The seed is the unit."""
+"""The kinds of claim: what each says, and the rule that gives its effect.
+
+A rule is a function of the evidence and of the experiments that a case names. This file imports no
+pandas, so that a study's claims can be checked before the workflow starts.
+"""
+
+from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cached_property, partial
-from typing import NamedTuple
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
 
-import numpy as np
-import pandas as pd
-from numpy.typing import NDArray
-from scipy import stats
+from lengthgen.errors import LengthgenError, unknown
+from lengthgen.spec.config import CLAIMS
+from lengthgen.spec.settings import Settings
 
-from lengthgen.analysis import measures
-from lengthgen.analysis.schemas import Tables, from_rows
-from lengthgen.spec.config import ClaimKind, ClaimSpec, claim_name
+if TYPE_CHECKING:
+    from pandas import Series
 
-ALPHA = 0.05
-Names = tuple[str, ...]
-Values = NDArray[np.float64]
+    from lengthgen.analysis.evidence import Evidence
+    from lengthgen.spec.study import Study
+
+# Goes up whenever the same tables would give other scores, claims or figure data.
+RULES_VERSION = 2
 
 
 class Contrast(NamedTuple):
-    """The effect is the mean of `high`, less the mean of `low` where there are two arms."""
+    """Values by seed. The effect is the mean of `values`, less that of `rival` if there is one."""
 
-    high: Values
-    low: Values | None = None
-    holds: bool = True  # a further condition of the claim
-
-
-class Evidence:
-    """The rules, each from the experiments that a claim names to one value a seed."""
-
-    def __init__(self, tables: Tables) -> None:
-        self.tables, self.final = tables, measures.final(tables["scores"])
-        self.baselines = dict(
-            zip(tables["runs"]["experiment"], tables["runs"]["alone"], strict=True)
-        )
-        self.learned = measures.all_learned(tables["accuracy"])
-
-    def arms(self, kind: ClaimKind, names: Names) -> Names:
-        """Every experiment that the claim rests on."""
-        if kind == "pretraining":
-            return names[0], names[-1]
-        if kind in ("transfer", "control"):
-            return *names, self.baselines.get(names[-1], "")
-        return names
-
-    def rule(self, kind: ClaimKind, margin: float) -> Callable[..., Contrast]:
-        rules: dict[ClaimKind, Callable[..., Contrast]] = {
-            "transfer": self.transfers_more,
-            "control": partial(self.control, margin),
-            "both_aux": self.transfers_more,
-            "relevance": self.transfers_more,
-            "finetuned": self.transfers_more,
-            "rope": lambda rope, nope: Contrast(self.of(nope, "gap"), self.of(rope, "gap")),
-            "pretraining": lambda a, z: Contrast(self.of(z, "beyond"), self.of(a, "beyond")),
-            "ratio": self.ratio,
-            "instability": self.instability,
-            "circuits": partial(self.moves_with_gap, "map_difference"),
-            "circuits_attention": partial(self.moves_with_gap, "attention_difference"),
-        }
-        return rules[kind]
-
-    def of(self, experiment: str, measure: str = "transfer") -> Values:
-        return measures.of(self.final, [experiment])[measure].to_numpy()
-
-    def transfers_more(self, experiment: str, *rivals: str) -> Contrast:
-        return Contrast(self.of(experiment), max(map(self.of, rivals), key=np.mean))
-
-    def control(self, margin: float, related: str, control: str, alone: str) -> Contrast:
-        little_transfer = self.of(control).mean() - self.of(alone).mean() < margin
-        return Contrast(self.of(related), self.of(control), bool(little_transfer))
-
-    def ratio(self, *cells: str) -> Contrast:
-        """Cells of equal lengths are on neither side: they have no length to transfer to."""
-        grid = measures.of(self.final, cells).merge(measures.limits(self.tables["accuracy"]))
-        apart = np.abs(np.log2(grid["main_length"] / grid["aux_length"]))
-        far, near = (grid[rows].groupby("seed")["gap"].mean() for rows in (apart > 1, apart == 1))
-        return Contrast((far - near).to_numpy())
-
-    def instability(self, experiment: str) -> Contrast:
-        course = measures.of(self.tables["scores"], [experiment])
-        late = course[course["step"] > course["step"].max() / 2].groupby("seed")
-        return Contrast((late["transfer"].std() - late["trained"].std()).to_numpy())
-
-    def moves_with_gap(self, measure: str, experiment: str) -> Contrast:
-        """A seed with no correlation to take, for want of learned or differing points, counts 0."""
-        correlations = []
-        for _, course in measures.of(self.courses, [experiment]).groupby("seed"):
-            points = course.loc[course["learned"], ["gap", measure]]
-            defined = len(points) > 2 and (points.nunique() > 1).all()
-            correlations.append(stats.spearmanr(points).statistic if defined else 0)
-        return Contrast(np.array(correlations, float))
-
-    @cached_property
-    def courses(self) -> pd.DataFrame:
-        return measures.circuit_course(self.tables)
+    values: Series
+    rival: Series | None = None
+    bounds: tuple[float, float] = (-1, 1)  # of the effect
+    under_margin: float = 0  # a second effect, which the claim needs to stay under its margin
 
 
-def judge(tables: Tables, claims: dict[ClaimKind, ClaimSpec]) -> pd.DataFrame:
-    evidence, rows = Evidence(tables), []
-    for kind, claim in claims.items():
-        for case, names in claim.cases.items():
-            row = {"claim": claim_name(kind, case), "margin": claim.margin}
-            rows.append(row | _verdict(evidence, kind, names, claim.margin))
-    return from_rows("claims", rows)
+@dataclass(frozen=True)
+class Kind:
+    statement: str
+    rule: Callable[..., Contrast]
+    subject: str  # a case in words: a template over its experiments
+    count: int | None  # of experiments that a case names; None is two or more
+    figure: str  # the kind of figure that shows it
+    baseline: bool  # the rule also gets the last experiment's baseline
+    ends_only: bool  # the rule gets the first and the last experiment alone
+
+    @property
+    def effect(self) -> str:
+        return str(self.rule.__doc__).partition("\n")[0].rstrip(".")
 
 
-def _verdict(evidence: Evidence, kind: ClaimKind, names: Names, margin: float) -> dict:
-    arms = evidence.arms(kind, names)
-    if not set(arms) <= set(evidence.learned.index):
-        return {"seeds": 0, "verdict": "not_run"}
-    contrast = evidence.rule(kind, margin)(*arms)
-    samples = [sample for sample in contrast[:2] if isinstance(sample, np.ndarray)]
-    if any(not len(sample) or np.isnan(sample).any() for sample in samples):
-        return {"seeds": 0, "verdict": "not_run"}  # the runs lack the lengths that the rule needs
-    result = _statistics(samples)
-    if not evidence.learned[list(arms)].all():
-        verdict = "not_learned"
-    elif round(result["effect"], 9) < margin or not contrast.holds:
-        verdict = "not_supported"
-    else:
-        verdict = "supported" if result["p"] <= ALPHA else "suggestive"
-    return result | {"verdict": verdict}
+KINDS: dict[str, Kind] = {}
 
 
-def _statistics(samples: list[Values]) -> dict:
-    """Welch's or Student's 95% interval, and a one-sided permutation test."""
+def claim(
+    statement: str,
+    subject: str = "{0.in_words}",
+    count: int | None = 1,
+    figure: str = "curves",
+    baseline: bool = False,
+    ends_only: bool = False,
+) -> Callable:
+    """Registers a rule under its name. Its docstring's first line says what the effect is."""
 
-    def effect_of(high: Values, *low: Values, axis: int = -1) -> Values:
-        return high.mean(axis) - sum(sample.mean(axis) for sample in low)
+    def register(rule: Callable[..., Contrast]) -> Callable[..., Contrast]:
+        KINDS[rule.__name__] = Kind(statement, rule, subject, count, figure, baseline, ends_only)
+        return rule
 
-    effect, seeds = float(effect_of(*samples)), min(map(len, samples))
-    if seeds < 2:
-        return {"effect": effect, "p": np.nan, "seeds": seeds}
-    variances = np.array([sample.var(ddof=1) / len(sample) for sample in samples])
-    reach = 0.0
-    if variances.sum() > 1e-20:
-        freedom = variances.sum() ** 2 / (variances**2 / [len(s) - 1 for s in samples]).sum()
-        reach = stats.t.ppf(1 - ALPHA / 2, freedom) * variances.sum() ** 0.5
-    kind = "independent" if len(samples) == 2 else "samples"  # one sample: flip its signs
-    test = stats.permutation_test(
-        samples, effect_of, permutation_type=kind, alternative="greater", rng=0
+    return register
+
+
+@claim("A task inherits the length range of a related task", baseline=True)
+def transfer(evidence: Evidence, joint: str, alone: str) -> Contrast:
+    """T jointly - T alone."""
+    return Contrast(evidence.final(joint), evidence.final(alone))
+
+
+@claim(
+    "An unrelated task gives less than a related one",
+    "{0.main_in_words} with {1.aux_in_words}",
+    count=2,
+    baseline=True,
+)
+def control(evidence: Evidence, related: str, unrelated: str, alone: str) -> Contrast:
+    """T related - T unrelated; T unrelated - T alone must also stay under the margin."""
+    gain = evidence.final(unrelated).mean() - evidence.final(alone).mean()
+    return Contrast(evidence.final(related), evidence.final(unrelated), under_margin=gain)
+
+
+@claim("Two auxiliary tasks beat one", count=None)
+def both_aux(evidence: Evidence, both: str, *singles: str) -> Contrast:
+    """T with both - the better T with one."""
+    better = max(map(evidence.final, singles), key=lambda scores: scores.mean())
+    return Contrast(evidence.final(both), better)
+
+
+@claim(
+    "The more relevant auxiliary task gives more",
+    "{0.main_in_words}: {0.aux_in_words} over {1.aux_in_words}",
+    count=2,
+)
+def relevance(evidence: Evidence, more: str, less: str) -> Contrast:
+    """T with the more relevant task - T with the other."""
+    return Contrast(evidence.final(more), evidence.final(less))
+
+
+@claim("Rotary positions (RoPE) transfer better than none", count=2, figure="gaps")
+def rope(evidence: Evidence, rotary: str, none: str) -> Contrast:
+    """Gap without positions - gap with RoPE."""
+    return Contrast(-evidence.final(rotary, "gap"), -evidence.final(none, "gap"))
+
+
+@claim("Transfer is best up to twice or half the length", count=None, figure="length_grid")
+def ratio(evidence: Evidence, *cells: str) -> Contrast:
+    """Share of the gap closed: lengths within a factor of 2 - lengths further apart.
+
+    Cells of equal lengths are on neither side, since they have no gap to close.
+    """
+    grid = evidence.length_grid(cells).query("no_transfer_gap > 0")
+    near, far = grid.query("no_transfer_gap <= 0.5"), grid.query("no_transfer_gap > 0.5")
+    closed = [side.groupby("seed")["closed"].mean() for side in (near, far)]
+    least = [(1 - 1 / side["no_transfer_gap"]).mean() for side in (near, far)]  # at a gap of 1
+    return Contrast((closed[0] - closed[1]).dropna(), bounds=(least[0] - 1, 1 - least[1]))
+
+
+@claim("Transfer comes and goes during training", figure="dynamics")
+def instability(evidence: Evidence, joint: str) -> Contrast:
+    """The largest fall of T between learned checkpoints - that of the trained lengths."""
+    return Contrast(
+        evidence.largest_fall(joint, "transfer") - evidence.largest_fall(joint, "trained")
     )
-    return {
-        "effect": effect,
-        "low": effect - reach,
-        "high": effect + reach,
-        "p": test.pvalue,
-        "seeds": seeds,
-    }
+
+
+@claim(
+    "More pretraining generalizes further",
+    "{0.main_in_words}",
+    count=None,
+    figure="pretraining",
+    ends_only=True,
+)
+def pretraining(evidence: Evidence, earliest: str, latest: str) -> Contrast:
+    """Accuracy past the training length: latest - earliest starting weights."""
+    return Contrast(evidence.final(latest, "beyond"), evidence.final(earliest, "beyond"))
+
+
+@claim("Transfer also occurs in a pretrained model", count=2)
+def finetuned(evidence: Evidence, related: str, unrelated: str) -> Contrast:
+    """T related - T unrelated."""
+    return Contrast(evidence.final(related), evidence.final(unrelated))
+
+
+@claim("Transfer comes with shared attention heads", figure="circuits")
+def circuits(evidence: Evidence, joint: str) -> Contrast:
+    """Spearman correlation of the gap and the map difference, over learned checkpoints."""
+    return Contrast(evidence.correlation(joint, "map_difference"))
+
+
+@claim("Transfer comes with shared attention patterns", figure="circuits")
+def circuits_attention(evidence: Evidence, joint: str) -> Contrast:
+    """Spearman correlation of the gap and the attention difference, over learned checkpoints."""
+    return Contrast(evidence.correlation(joint, "attention_difference"))
+
+
+class Claim(Settings):
+    """One case of a kind of claim."""
+
+    kind: str
+    case: str
+    experiments: tuple[str, ...]
+    margin: float
+    subject: str = ""
+    caveat: str = ""  # why its verdict is not to be counted
+    figure: str = ""
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind}/{self.case}" if self.case else self.kind
+
+
+def claims_of(study: Study) -> list[Claim]:
+    claims = []
+    for name, entry in study.claims.items():
+        if name not in KINDS:
+            raise LengthgenError(f"{CLAIMS}: {unknown('kind of claim', name, KINDS)}")
+        kind = KINDS[name]
+        for case, names in entry.cases.items():
+            if len(names) != (wanted := kind.count or max(2, len(names))):
+                raise LengthgenError(
+                    f"{CLAIMS}: {name}: {case} names {len(names)} experiments, not {wanted}"
+                )
+            experiments = [study.experiments[name] for name in names]
+            showing = (
+                figure
+                for figure, spec in study.figures.items()
+                if spec.kind == kind.figure and names[-1] in spec.experiments
+            )
+            claims.append(
+                Claim(
+                    kind=name,
+                    case=case,
+                    experiments=names,
+                    margin=entry.margin,
+                    subject=kind.subject.format(*experiments),
+                    caveat=next(filter(None, (e.caveat for e in experiments)), ""),
+                    figure=next(showing, ""),
+                )
+            )
+    return claims

@@ -1,11 +1,15 @@
 """The numbers that figures and claims are made of. docs/method.md defines each."""
 
+from collections.abc import Sequence
+
+import numpy as np
 import pandas as pd
 
 from lengthgen.analysis.schemas import CHECKPOINT, DECIMALS, TRIAL, Tables, validated
 from lengthgen.tasks import FAMILIES
 
 LEARNED, MAZE_LEARNED = 0.9, 0.8
+FEWEST_POINTS = 3  # of a correlation
 
 
 def scores(accuracy: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
@@ -54,16 +58,45 @@ def final(table: pd.DataFrame) -> pd.DataFrame:
     return table[table["step"] == table.groupby("experiment")["step"].transform("max")]
 
 
-def of(table: pd.DataFrame, experiments: tuple[str, ...] | list[str]) -> pd.DataFrame:
+def of(table: pd.DataFrame, experiments: Sequence[str]) -> pd.DataFrame:
     """The rows of these experiments, in their order."""
     order = table["experiment"].map({name: place for place, name in enumerate(experiments)})
     return table.loc[order.dropna().sort_values(kind="stable").index]
 
 
-def limits(accuracy: pd.DataFrame) -> pd.DataFrame:
-    """Each experiment's `main_length` and `aux_length`."""
-    longest = accuracy.groupby(["experiment", "role"])["train_length"].max().unstack()
-    return longest.add_suffix("_length").rename_axis(columns=None).reset_index()
+def length_grid(tables: Tables, cells: Sequence[str]) -> pd.DataFrame:
+    """Each seed of each cell: its two training lengths, its gap, and the share of it closed."""
+    longest = of(tables["accuracy"], cells).groupby(["experiment", "role"])["train_length"].max()
+    lengths = longest.unstack().add_suffix("_length").rename_axis(columns=None).reset_index()
+    return with_share_closed(final(of(tables["scores"], cells))[[*TRIAL, "gap"]].merge(lengths))
+
+
+def with_share_closed(gaps: pd.DataFrame) -> pd.DataFrame:
+    """Without transfer each task stops at its own limit, and the gap is 1 - shorter / longer."""
+    lengths = gaps[["main_length", "aux_length"]]
+    without = 1 - lengths.min(axis=1) / lengths.max(axis=1)
+    return gaps.assign(no_transfer_gap=without, closed=1 - gaps["gap"] / without.where(without > 0))
+
+
+def largest_fall(scores: pd.DataFrame, measure: str) -> pd.Series:
+    """By seed of one experiment, from a learned checkpoint to a later one. It takes two."""
+    falls = {}
+    for seed, course in scores.sort_values("step").groupby("seed"):
+        values = course.loc[course["learned"], measure]
+        falls[seed] = (values.cummax() - values).max() if len(values) > 1 else np.nan
+    return pd.Series(falls, dtype=float)
+
+
+def correlation_with_gap(course: pd.DataFrame, measure: str) -> pd.Series:
+    """Spearman's, by seed of one experiment, over its learned checkpoints. A constant has none."""
+    correlations = {
+        seed: rows.loc[rows["learned"], ["gap", measure]]
+        .round(DECIMALS)
+        .corr("spearman", min_periods=FEWEST_POINTS)
+        .iloc[0, 1]
+        for seed, rows in course.groupby("seed")
+    }
+    return pd.Series(correlations, dtype=float)
 
 
 def circuit_course(tables: Tables) -> pd.DataFrame:

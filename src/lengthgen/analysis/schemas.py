@@ -15,7 +15,7 @@ from lengthgen.files import atomically
 Tables = dict[str, pd.DataFrame]
 TRIAL = ["experiment", "seed"]
 CHECKPOINT = [*TRIAL, "step"]
-VERDICTS = ("supported", "suggestive", "not_supported", "not_learned", "not_run")
+VERDICTS = ("supported", "suggestive", "inconclusive", "not_supported", "not_learned", "not_run")
 DECIMALS = 6
 
 
@@ -152,7 +152,12 @@ SCHEMAS = {
         seeds=_index,
         margin=_share,
         verdict=pa.Column(str, pa.Check.isin(VERDICTS)),
+        # Verdicts by the first version of the rules lack the rest.
+        reached=pa.Column(int, pa.Check.ge(0), required=False),
+        best=pa.Column(float, nullable=True, required=False),
+        **dict.fromkeys(["subject", "caveat", "figure"], pa.Column(str, required=False)),
     ),
+    "effects": _schema(["claim", "seed"], claim=str, seed=_index, effect=_optional_number),
 }
 
 

@@ -59,6 +59,13 @@ def read_results(folder: Path) -> Tables:
     return read_tables(folder, *(part for part in parts_in(folder) if part in RUN_PARTS))
 
 
+def read_verdicts(folder: Path) -> Tables:
+    """The tables `claims` and `effects` of a scale's folder, and the `runs` that they rest on."""
+    tables = {name: read_table(folder / f"{name}.csv") for name in ("claims", "effects")}
+    listings = [folder / table_path(part, "runs") for part in RUN_PARTS]
+    return tables | {"runs": pd.concat(read_table(path) for path in listings if path.exists())}
+
+
 def read_tables(folder: Path, *parts: str) -> Tables:
     """The validated tables of a scale's folder. Several parts' rows are put together."""
     found = defaultdict(list)

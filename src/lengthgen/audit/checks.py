@@ -9,14 +9,15 @@ from typing import Any
 import pandas as pd
 
 from lengthgen.analysis import measures
-from lengthgen.analysis.claims import judge
+from lengthgen.analysis.claims import RULES_VERSION, Claim
 from lengthgen.analysis.schemas import Tables, as_csv, read_table
 from lengthgen.analysis.tables import parts_in, read_tables
+from lengthgen.analysis.verdicts import judge
 from lengthgen.errors import LengthgenError
 from lengthgen.figures import KINDS
 from lengthgen.files import read_record, sha256
-from lengthgen.spec.config import ClaimSpec, FigureSpec
-from lengthgen.spec.steps import RUN_PARTS, figure_paths, output_code, table_path
+from lengthgen.spec.config import FigureSpec
+from lengthgen.spec.steps import RUN_PARTS, figure_paths, table_path
 
 
 @dataclass
@@ -50,34 +51,47 @@ def check_outputs(folder: Path, findings: Findings) -> dict[str, Tables]:
             parts[part] = read_tables(folder, part)
             findings.count("tables", len(parts[part]))
 
-    def compare(path: Path, table: pd.DataFrame, record: dict[str, Any]) -> None:
-        findings.count("recomputed files")
-        if not (folder / path).exists() or as_csv(table).encode() == (folder / path).read_bytes():
-            return
-        if record.get("code") == output_code():
-            findings.problems.append(f"{folder / path}: does not follow from the tables")
-        else:
+    def by_todays_rules(step: str) -> bool:
+        if step in records and records[step].get("rules", 1) != RULES_VERSION:
             findings.notes.append(
-                f"{folder / path}: made by older code; today's gives other values"
+                f"{folder}: made by version {records[step].get('rules', 1)} of the rules, so its "
+                f"claims and figures are checked by hash alone; `lengthgen redraw` applies today's"
             )
+        return records.get(step, {}).get("rules") == RULES_VERSION
+
+    def compare(path: Path, table: pd.DataFrame) -> None:
+        findings.count("recomputed files")
+        if (folder / path).exists() and as_csv(table).encode() != (folder / path).read_bytes():
+            findings.problems.append(f"{folder / path}: does not follow from the tables")
 
     for part, tables in parts.items():
         if "scores" in tables:
             scores = measures.scores(tables["accuracy"], tables["runs"])
-            in_order = tables["scores"][measures.CHECKPOINT].merge(scores)
-            compare(table_path(part, "scores"), in_order, records.get(f"tables_{part}", {}))
-        record = records.get(f"figures_{part}", {})
-        for name, written in record.get("figures", {}).items():
-            spec = FigureSpec(**written)
-            compare(figure_paths(name)[-1], KINDS[spec.kind].select(tables, spec), record)
+            compare(table_path(part, "scores"), tables["scores"][measures.CHECKPOINT].merge(scores))
+        if by_todays_rules(f"figures_{part}"):
+            for name, written in records[f"figures_{part}"]["figures"].items():
+                spec = FigureSpec(**written)
+                compare(figure_paths(name)[-1], KINDS[spec.kind].select(tables, spec))
     read = records.get("claims", {}).get("read", ())
     judged = [part for part in RUN_PARTS if table_path(part, "runs").as_posix() in read]
     if judged and set(judged) <= set(parts):
-        specs = {kind: ClaimSpec(**spec) for kind, spec in records["claims"]["claims"].items()}
         with findings.collecting():
             read_table(folder / "claims.csv")
-        compare(Path("claims.csv"), judge(read_tables(folder, *judged), specs), records["claims"])
+        if by_todays_rules("claims"):
+            for name, table in judge(read_tables(folder, *judged), recorded_claims(folder)).items():
+                compare(Path(f"{name}.csv"), table)
     return parts
+
+
+def recorded_claims(folder: Path) -> list[Claim]:
+    record = read_record(folder / "provenance/claims.json")
+    if "rules" in record:
+        return [Claim(**claim) for claim in record["claims"]]
+    return [  # version 1 recorded config/claims.yaml
+        Claim(kind=kind, case=case, experiments=names, margin=entry["margin"])
+        for kind, entry in record["claims"].items()
+        for case, names in entry["cases"].items()
+    ]
 
 
 def _check_hashes(folder: Path, records: dict[str, dict[str, Any]], findings: Findings) -> None:

@@ -1,20 +1,27 @@
 """What the tasks share inside the model."""
 
+from typing import Any
+
 import pandas as pd
 import seaborn as sns
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import MaxNLocator
 
-from lengthgen.analysis.measures import circuit_course, of
+from lengthgen.analysis.measures import circuit_course, correlation_with_gap, of
 from lengthgen.analysis.schemas import Tables
+from lengthgen.analysis.wording import signed
 from lengthgen.figures import style
 from lengthgen.spec.config import FigureSpec
 
 MAP_CHECKPOINTS = 4
-COURSES = {
-    "gap": ("gap", style.GREY),
-    "attention_difference": ("attention difference", style.GREEN),
-    "map_difference": ("ablation-map difference", style.PURPLE),
+DIFFERENCES = {
+    "map_difference": "ablation-map difference",
+    "attention_difference": "attention difference",
 }
+BOLD: dict[str, Any] = {"markersize": 3.4}
+BLANK = {"facecolor": "white", "linewidth": 0, "pad": 0.3}
 
 
 def select_patterns(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
@@ -89,35 +96,66 @@ def draw_ablation_maps(data: pd.DataFrame, spec: FigureSpec) -> Figure:
 
 
 def select_courses(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
-    tasks = tables["runs"][["experiment", "tasks"]].drop_duplicates()
-    return of(circuit_course(tables), spec.experiments).merge(tasks)
+    """Each checkpoint's measures, beside its seed's correlations."""
+    data = of(circuit_course(tables), spec.experiments)
+    for measure in DIFFERENCES:
+        found = {name: correlation_with_gap(c, measure) for name, c in data.groupby("experiment")}
+        rows = zip(data["experiment"], data["seed"], strict=True)
+        data[f"{measure}_correlation"] = [found[name][seed] for name, seed in rows]
+    return data
 
 
 def draw_courses(data: pd.DataFrame, spec: FigureSpec) -> Figure:
-    columns = len(spec.experiments)
-    figure, axes = style.panels(len(COURSES) * columns, columns, 1.15)
-    for row, (measure, (label, colour)) in enumerate(COURSES.items()):
-        line = axes[row * columns : (row + 1) * columns]
-        for name, rows, ax in style.each_experiment(data, spec.experiments, line):
-            style.seeds_and_mean(ax, rows, "step", measure, colour)
-            ax.set_xticks([0, rows["step"].max() // 2, rows["step"].max()])
-            unlearned = rows[~rows["learned"]]
-            ax.scatter(
-                unlearned["step"],
-                unlearned[measure],
-                9,
-                "white",
-                edgecolors=colour,
-                linewidths=0.7,
-                zorder=5,
-                clip_on=False,
-            )
-            ax.set(
-                xlabel="training step" if row == len(COURSES) - 1 else "",
-                ylim=(0, 1.08 * data[measure].max() or 1),
-            )
-            ax.set_ylabel(label.replace(" ", "\n") if ax is line[0] else "")
-            if row == 0:
-                main, *aux = rows["tasks"].iloc[0].split()
-                ax.set_title(f"{name}: {main}\nwith {', '.join(aux)}", fontsize=7)
+    """A column an experiment: its gap over training, the gap by each difference, and how well."""
+    columns, seeds = len(spec.experiments), sorted(data["seed"].unique())
+    figure, axes = style.panels(4 * columns, columns, 1.3, height_ratios=[1, 1.25, 1.25, 0.95])
+    palette = sns.color_palette("colorblind" if len(seeds) <= 10 else "husl", len(seeds))
+    colours = dict(zip(seeds, palette, strict=True))
+    for column, name in enumerate(spec.experiments):
+        course, *scatters, strip = axes[column::columns]
+        title = style.heading(spec, name, 75 // columns)
+        if (rows := data[data["experiment"] == name]).empty:
+            for ax in axes[column::columns]:
+                ax.set_axis_off()
+            style.not_run(course, title)
+            continue
+        course.set_title(title)
+        for ax, x in zip((course, *scatters), ("step", *DIFFERENCES), strict=True):
+            _gap_against(ax, rows, x, colours)
+            ax.set(xlabel=DIFFERENCES.get(x, "training step"), ylabel="" if column else "gap")
+        _correlations(strip, rows.groupby("seed").first(), colours, labelled=not column)
+    handles = [Line2D([], [], color=c, linewidth=0, **style.DOTS | BOLD) for c in palette]
+    if len(seeds) <= 10:
+        labels = [f"seed {seed}" for seed in seeds]
+        figure.legend(handles, labels, loc="outside right center", handletextpad=0)
     return figure
+
+
+def _gap_against(ax: Axes, rows: pd.DataFrame, x: str, colours: dict) -> None:
+    """Only checkpoints at which every task is learned are dots, since only they count."""
+    for seed, course in rows.groupby("seed"):
+        counted = course[course["learned"]]
+        if x == "step":
+            ax.plot(course[x], course["gap"], color=style.PALE, linewidth=0.5, zorder=1)
+        line = {"color": colours[seed], "linewidth": 0.8 * (x == "step"), "clip_on": False}
+        ax.plot(counted[x], counted["gap"], **line, **style.DOTS | BOLD)
+    ax.xaxis.set_major_locator(MaxNLocator(3))
+    ax.yaxis.set_major_locator(MaxNLocator(3))
+    if x != "step" and not rows["learned"].any():
+        ax.text(0.5, 0.5, "never learned", ha="center", color=style.GREY, transform=ax.transAxes)
+        ax.set(xticks=[], yticks=[])
+
+
+def _correlations(ax: Axes, seeds: pd.DataFrame, colours: dict, labelled: bool) -> None:
+    ax.axvline(0, color=style.PALE, linewidth=0.6)
+    for line, measure in enumerate(DIFFERENCES):
+        values = seeds[f"{measure}_correlation"].dropna()
+        note = "no seed has a value"
+        if len(values):
+            note = f"{signed(values.mean())}, {len(values)} of {len(seeds)} seeds"
+            shades = [colours[seed] for seed in values.index]
+            ax.scatter(values, [line] * len(values), 11, shades, linewidths=0, zorder=3)
+            ax.plot(values.mean(), line, "|", color=style.INK, markersize=7, zorder=4)
+        ax.text(0, line - 0.3, note, ha="center", fontsize=5.8, bbox=BLANK)
+    ax.set(xlim=(-1.08, 1.08), xticks=[-1, 0, 1], ylim=(1.3, -0.65), xlabel="correlation with gap")
+    ax.set_yticks([0, 1], ["map", "attention"] if labelled else ["", ""])

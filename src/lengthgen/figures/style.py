@@ -1,8 +1,9 @@
 """What every figure shares: size, colours, the way seeds are drawn, and the stamp."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
@@ -11,17 +12,26 @@ import seaborn as sns
 from matplotlib import style as plot_style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.legend_handler import HandlerTuple
+from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+
+from lengthgen.files import atomically
+from lengthgen.spec.config import FigureSpec
 
 WIDTH = 5.5  # inches: the text width of a NeurIPS paper
 # Okabe and Ito's palette, which colour-blind readers can tell apart. A role keeps its hue.
 MAIN, AUX, SECOND_AUX = "#D55E00", "#0072B2", "#56B4E9"
 GREEN, PURPLE, GREY, SHADE = "#009E73", "#CC79A7", "#666666", "#F1F1F1"
+INK, PALE = "#1A1A1A", "#BBBBBB"
+POSITIONS = {"rope": "RoPE", "none": "NoPE"}
+NOTHING = Line2D([], [], linestyle="")  # in a legend, for an arm that has not run
+UPRIGHT: dict[str, Any] = {"rotation": 90, "ha": "center", "color": GREY, "fontsize": 6.5}
 DOTS: dict[str, Any] = {"marker": "o", "markersize": 2.6, "markeredgewidth": 0}
 SETTINGS: Any = {
     "font.family": "DejaVu Sans",  # ships with matplotlib, so figures are the same everywhere
     "font.size": 7,
-    "axes.titlesize": 7.5,
+    "axes.titlesize": 7,
     "axes.titlelocation": "left",
     "axes.labelsize": 7,
     "axes.linewidth": 0.6,
@@ -61,45 +71,68 @@ def panels(count: int, columns: int, height: float, **shared: Any) -> tuple[Figu
     return figure, axes[:count]
 
 
-def seeds_and_mean(
-    ax: Axes, data: pd.DataFrame, x: str, y: str, colour: Any, label: str = "", **line: Any
-) -> None:
-    """A thin line for every seed, and a thick one for their mean."""
+def seeds_and_mean(ax: Axes, data: pd.DataFrame, x: str, y: str, colour: Any, **line: Any) -> Any:
+    """A thin line for every seed, and a thick one for their mean, which is returned."""
     common = {"data": data, "x": x, "y": y, "color": colour, "ax": ax, "legend": False}
     if data["seed"].nunique() > 1:
-        sns.lineplot(**common, units="seed", estimator=None, linewidth=0.5, alpha=0.45)
-    sns.lineplot(**common, errorbar=None, label=label, **{"linewidth": 1.4} | line)
+        sns.lineplot(**common, units="seed", estimator=None, linewidth=0.5, alpha=0.4)
+    sns.lineplot(**common, errorbar=None, **{"linewidth": 1.4} | line)
     ax.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 4, 5, 10]))
+    return ax.lines[-1]
 
 
 def accuracy_axis(ax: Axes, x_label: str, y_label: str = "exact match") -> None:
     ax.set(xlabel=x_label, ylabel=y_label, ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
 
 
-def legend_above(ax: Axes, title: str, columns: int = 3, room: int = 0) -> None:
+def legend_above(ax: Axes, title: str, entries: dict[str, Any], room: int = 0) -> None:
     """Between title and axes, where it covers no curve. `room` for more entries aligns titles."""
-    rows = -(-max(room, len(ax.get_legend_handles_labels()[1])) // columns)
-    spacing = {"borderpad": 0, "borderaxespad": 0.4, "labelspacing": 0.2}
-    ax.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, **spacing)
-    ax.set_title(title, pad=6 + 8.5 * rows)
+    legend = ax.legend(
+        entries.values(),
+        entries.keys(),
+        handler_map={tuple: HandlerTuple(ndivide=None, pad=0.4)},
+        loc="lower left",
+        bbox_to_anchor=(0, 1),
+        borderpad=0,
+        borderaxespad=0.4,
+        labelspacing=0.2,
+        handlelength=2,
+    )
+    legend.set_in_layout(False)  # the title's padding makes its room
+    ax.set_title(title, pad=7 + 8.2 * max(room, len(entries)))
 
 
-def each_experiment(
-    data: pd.DataFrame, names: Sequence[str], axes: Sequence[Axes]
-) -> Iterator[tuple[str, pd.DataFrame, Axes]]:
-    """Pairs experiments with axes. One that has no rows is marked as not run."""
-    for name, ax in zip(names, axes, strict=True):
-        if len(rows := data[data["experiment"] == name]):
-            yield name, rows, ax
-        else:
-            ax.set_title(name)
-            ax.text(0.5, 0.5, "not run", ha="center", color=GREY, transform=ax.transAxes)
-            ax.set_axis_off()
+def heading(spec: FigureSpec, experiment: str, width: int = 44) -> str:
+    return named(spec.subjects[experiment], experiment, width)
+
+
+def named(subject: str, experiment: str, width: int) -> str:
+    """An experiment's tasks in words, and its name."""
+    return wrapped(f"{subject} ({experiment})", width)
+
+
+def wrapped(text: str, width: int) -> str:
+    return textwrap.fill(text, width, break_long_words=False)
+
+
+def not_run(ax: Axes, title: str) -> None:
+    ax.text(
+        0.5, 0.5, f"{title}\nnot run", ha="center", color=GREY, transform=ax.transAxes
+    ).set_in_layout(False)
+    ax.set_axis_off()
 
 
 def finish(figure: Figure, title: str, stamp: str, evidence: bool) -> None:
     left = {"x": 0.008, "ha": "left"}
     figure.suptitle(textwrap.fill(title, 80), fontsize=8, fontweight="bold", **left)
     warning = "" if evidence else "NO EVIDENCE: a test of the workflow. "
-    text = textwrap.fill(warning + stamp, 124)
+    text = textwrap.fill(warning + stamp, round(22.5 * figure.get_figwidth()))
     figure.supxlabel(text, fontsize=6, color=GREY if evidence else "red", **left)
+
+
+def save(figure: Figure, paths: list[Path]) -> None:
+    """The same figure gives the same bytes."""
+    for path in paths:
+        with atomically(path) as draft:
+            figure.savefig(draft, metadata={"CreationDate": None} if path.suffix == ".pdf" else {})
+        figure.set_layout_engine("none")  # laid out once, for every file

@@ -12,6 +12,7 @@ from lengthgen.analysis.measures import of
 from lengthgen.analysis.schemas import Tables
 from lengthgen.figures import style
 from lengthgen.spec.config import FigureSpec
+from lengthgen.tasks.wording import in_words
 
 NODE = r"\[\d+\]"
 CODE: dict[str, Any] = {"family": "DejaVu Sans Mono", "fontsize": 6, "va": "top"}
@@ -25,10 +26,10 @@ def select_groups(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
 def draw_groups(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     figure, (ax,) = style.panels(1, 1, 1)
     for x, heading in (
-        (0, "group"),
-        (0.07, "task (longest trained)"),
-        (0.3, "prompt"),
-        (0.635, "answer"),
+        (0.05, "task"),
+        (0.2, "name (longest trained)"),
+        (0.41, "prompt"),
+        (0.69, "answer"),
     ):
         ax.text(x, 0, heading, va="top", color=style.GREY, fontsize=6.5)
     line = 1.3
@@ -37,10 +38,12 @@ def draw_groups(data: pd.DataFrame, spec: FigureSpec) -> Figure:
         ax.text(0, line, str(name), va="top", fontweight="bold")
         for row in group.to_dict("records"):
             colour = style.MAIN if row["role"] == "main" else style.AUX
-            ax.text(0.07, line, f"{row['task']} ({row['train_length']})", color=colour, va="top")
-            prompt, answer = _wrapped(row["prompt"], 34), _wrapped(row["answer"], 38)
-            ax.text(0.3, line + 0.08, prompt, **CODE)
-            ax.text(0.635, line + 0.08, answer, **CODE, color=colour)
+            names = {0.05: in_words([row["task"]]), 0.2: f"{row['task']} ({row['train_length']})"}
+            for x, text in names.items():
+                ax.text(x, line, text, color=colour, va="top", fontsize=6.3)
+            prompt, answer = _wrapped(row["prompt"], 28), _wrapped(row["answer"], 32)
+            ax.text(0.41, line + 0.08, prompt, **CODE)
+            ax.text(0.69, line + 0.08, answer, **CODE, color=colour)
             line += 1 + 0.85 * max(prompt.count("\n"), answer.count("\n"))
         line += 0.5
     ax.set(ylim=(line - 0.3, 0), xlim=(0, 1))

@@ -83,6 +83,7 @@ class Recipe(Training):
     test: Tests | None = None  # in place of the scale's
     grid_lengths: tuple[Count, ...] = ()  # for `sweep: lengths`
     pretraining: dict[Name, Pretrained] = Field({})  # for `sweep: pretraining`, earliest first
+    caveat: str = ""  # why verdicts that rest on this recipe are not to be counted
 
 
 class Scale(Settings):
@@ -118,37 +119,35 @@ class Experiments(Settings):
     experiments: dict[Name, Entry]
 
 
-class FigureSpec(Settings):
+class FigureEntry(Settings):
     kind: Literal[
         "idea", "curves", "pretraining", "length_grid", "dynamics", "gaps", "patterns",
         "ablation_maps", "circuits", "groups", "mazes", "maze_example",
     ]  # fmt: skip
     title: str
     experiments: tuple[Name, ...] = ()
+    against: dict[Name, Name] = Field({})  # an experiment, and another to draw in its panel
     paper: str = ""
 
 
-ClaimKind = Literal[
-    "transfer", "control", "both_aux", "relevance", "rope", "ratio", "instability", "pretraining",
-    "finetuned", "circuits", "circuits_attention",
-]  # fmt: skip
+class FigureSpec(FigureEntry):
+    """A figure's entry, with what it needs to know of the experiments."""
+
+    baselines: dict[str, str] = Field({})
+    subjects: dict[str, str] = Field({})  # each experiment's tasks, in words
+    caveats: tuple[str, ...] = ()
+
+    @property
+    def shown(self) -> list[str]:
+        """Every experiment that it draws."""
+        return list(
+            dict.fromkeys([*self.experiments, *self.baselines.values(), *self.against.values()])
+        )
 
 
-# How many experiments a case names; None is two or more.
-CLAIM_ARMS = (
-    dict.fromkeys(("transfer", "instability", "circuits", "circuits_attention"), 1)
-    | dict.fromkeys(("control", "relevance", "rope", "finetuned"), 2)
-    | dict.fromkeys(("both_aux", "ratio", "pretraining"))
-)
-
-
-class ClaimSpec(Settings):
+class ClaimEntry(Settings):
     margin: Annotated[float, Field(ge=0, le=1)]
     cases: dict[str, Annotated[tuple[Name, ...], Field(min_length=1)]]
-
-
-def claim_name(kind: ClaimKind, case: str) -> str:
-    return f"{kind}/{case}" if case else kind
 
 
 def read_options(overrides: dict[str, Any]) -> Options:

@@ -10,6 +10,7 @@ from lengthgen.errors import LengthgenError, unknown
 from lengthgen.spec.config import EXPERIMENTS, Entry, Experiments, Recipe, Scale, Tests
 from lengthgen.spec.settings import Architecture, Member, Pretrained, Training
 from lengthgen.tasks import FAMILIES, Task
+from lengthgen.tasks.wording import group_in_words, in_words
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,19 @@ class Experiment:
     alone: str = ""  # the name of its baseline
     label: str = ""  # its place in a sweep
     circuits: bool = False
+    caveat: str = ""
+
+    @property
+    def in_words(self) -> str:
+        return group_in_words([member.task.name for member in self.group])
+
+    @property
+    def main_in_words(self) -> str:
+        return in_words([self.group[0].task.name])
+
+    @property
+    def aux_in_words(self) -> str:
+        return in_words([member.task.name for member in self.group[1:]] or ["no other task"])
 
     @property
     def pretrained(self) -> Pretrained | None:
@@ -82,6 +96,7 @@ def _expand(
             tests=recipe.test or scale.test,
             label=label,
             circuits=entry.circuits and len(group) > 1,
+            caveat=recipe.caveat,
         )
         # A variation of another entry is compared with that entry, and needs no baseline.
         default = "" if entry.like else f"{name}_alone"

@@ -37,13 +37,8 @@ TABLE_CODE = (
     "analysis/measures.py",
     "analysis/setup.py",
 )
-CLAIM_CODE = ("analysis/claims.py", "outputs.py")
+CLAIM_CODE = ("analysis/*.py", "figures/*.py", "outputs.py")
 FIGURE_CODE = ("figures/*.py",)
-
-
-def output_code() -> str:
-    """The key of all the code between evaluations and figures."""
-    return keys.code_key(*TABLE_CODE, *CLAIM_CODE, *FIGURE_CODE)
 
 
 def table_path(part: str, name: str) -> Path:
@@ -90,7 +85,6 @@ class Step:
         self.remove(keeping=self.writes)  # files that it no longer makes would look current
         record = {
             "key": self.key,
-            "code": output_code(),
             "made_by": provenance(*libraries),
             "read": self._hashes(self.reads),
             "wrote": self._hashes(self.writes),
@@ -121,13 +115,18 @@ class Part:
         return {
             name: figure
             for name, figure in self.study.figures.items()
-            if part_of(self.study, figure) == self.name
-            and (self.name == "setup" or trained & set(figure.experiments))
+            if part_of(self.study, figure) == self.name and self._has_runs(figure, trained)
         }
+
+    def _has_runs(self, figure: FigureSpec, trained: set[str]) -> bool:
+        """A figure of the tasks needs no runs, but is published only where all of them have run."""
+        if self.name == "setup":
+            return self.study.live or trained >= set(figure.experiments)
+        return bool(trained & set(figure.experiments))
 
     @cached_property
     def trials(self) -> list[Trial]:
-        shown = {name for figure in self.figures.values() for name in figure.experiments}
+        shown = {name for figure in self.figures.values() for name in figure.shown}
         belongs = {
             "headline": lambda experiment: experiment.name in shown,
             "scratch": lambda experiment: not experiment.pretrained,
@@ -178,7 +177,7 @@ class Part:
 def part_of(study: Study, figure: FigureSpec) -> str:
     if figure.kind in SETUP_FIGURES:
         return "setup"
-    if any(study.experiments[name].pretrained for name in figure.experiments):
+    if any(study.experiments[name].pretrained for name in figure.shown):
         return "pretrained"
     return "headline" if figure.kind == "idea" else "scratch"
 
@@ -194,10 +193,12 @@ def judged_parts(parts: dict[str, Part]) -> list[Part]:
 
 def claims_step(study: Study, parts: dict[str, Part]) -> Step:
     tables = [part.tables for part in judged_parts(parts)]
-    claims = {kind: claim.model_dump() for kind, claim in study.claims.items()}
-    key = keys.key([step.key for step in tables], claims, keys.code_key(*CLAIM_CODE))
+    claims = repr([study.claims, study.figures, [e.caveat for e in study.experiments.values()]])
+    others = [sha256(folder / "claims.csv") for folder in study.others.values()]
+    key = keys.key([step.key for step in tables], claims, others, keys.code_key(*CLAIM_CODE))
     reads = [path for step in tables for path in step.writes]
     writes = [Path("claims.csv"), Path("metrics.json"), Path("curves.csv")]
+    writes += [Path("effects.csv"), Path("verdicts.png"), Path("verdicts.txt")]
     return Step(study.folder, "claims", key, reads, writes)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from lengthgen.errors import LengthgenError, unknown
 from lengthgen.spec import config
-from lengthgen.spec.config import ClaimKind, ClaimSpec, Experiments, FigureSpec, Name, Scale
+from lengthgen.spec.config import ClaimEntry, Experiments, FigureEntry, FigureSpec, Name, Scale
 from lengthgen.spec.experiments import Experiment, resolve
 from lengthgen.spec.reading import read_yaml, validate
 from lengthgen.spec.trials import DOWNLOADS, RESULTS, RUNS, TEST_SETS, UNFINISHED, Trial
@@ -25,8 +25,14 @@ class Study:
     experiments: dict[str, Experiment]  # all of them, whatever the options leave out
     trials: list[Trial]  # what the options ask for, a seed at a time
     figures: dict[str, FigureSpec]
-    claims: dict[ClaimKind, ClaimSpec]
+    claims: dict[str, ClaimEntry]
     live: bool = True  # the tables follow from the runs on this machine
+
+    @property
+    def others(self) -> dict[str, Path]:
+        """The published results that a study's verdicts are shown beside, by scale."""
+        found = sorted(PUBLISHED.glob("*/effects.csv")) if self.live else []
+        return {path.parent.name: path.parent for path in found}
 
     def of_tables(self, folder: Path, listed: Iterable[tuple[str, int]]) -> "Study":
         """The study that a folder's tables hold, given their (experiment, seed) pairs."""
@@ -51,19 +57,12 @@ def load_study(overrides: dict[str, Any] | None = None) -> Study:
     experiments = resolve(read_experiments(), scale, options.seeds or scale.seeds)
     _check_own_tasks(experiments.values())
 
-    figures = validate(dict[Name, FigureSpec], read_yaml(config.FIGURES), config.FIGURES)
-    claims = validate(dict[ClaimKind, ClaimSpec], read_yaml(config.CLAIMS), config.CLAIMS)
+    entries = validate(dict[Name, FigureEntry], read_yaml(config.FIGURES), config.FIGURES)
+    claims = validate(dict[str, ClaimEntry], read_yaml(config.CLAIMS), config.CLAIMS)
     for kind, claim in claims.items():
         for case, names in claim.cases.items():
-            source = f"{config.CLAIMS}: {kind}"
-            claim.cases[case] = names = _named(experiments, names, source)
-            if len(names) != (wanted := config.CLAIM_ARMS[kind] or max(2, len(names))):
-                raise LengthgenError(
-                    f"{source}: {case} names {len(names)} experiments, not {wanted}"
-                )
-    for name, figure in figures.items():
-        names = _named(experiments, figure.experiments, f"{config.FIGURES}: {name}")
-        figures[name] = figure.model_copy(update={"experiments": names})
+            claim.cases[case] = _named(experiments, names, f"{config.CLAIMS}: {kind}")
+    figures = {name: _figure(experiments, name, entry) for name, entry in entries.items()}
     _add_unshown(experiments, figures, claims)
 
     chosen = list(experiments.values())
@@ -110,6 +109,23 @@ def _named(all_: dict[str, Experiment], names: Iterable[str], source: object) ->
     return tuple(found)
 
 
+def _figure(all_: dict[str, Experiment], name: str, entry: FigureEntry) -> FigureSpec:
+    source = f"{config.FIGURES}: {name}"
+    names = _named(all_, entry.experiments, source)
+    for panel, other in entry.against.items():
+        for wanted, allowed in ((panel, names), (other, all_)):
+            if wanted not in allowed:
+                raise LengthgenError(f"{source}: against: {unknown('experiment', wanted, allowed)}")
+    compared = names if entry.kind in ("idea", "curves") else ()
+    baselines = {name: all_[name].alone for name in compared if all_[name].alone}
+    spec = FigureSpec(**entry.model_dump() | {"experiments": names, "baselines": baselines})
+    shown = [all_[name] for name in spec.shown]
+    caveats = tuple(dict.fromkeys(e.caveat for e in shown if e.caveat))
+    return spec.model_copy(
+        update={"subjects": {e.name: e.in_words for e in shown}, "caveats": caveats}
+    )
+
+
 def _check_own_tasks(experiments: Iterable[Experiment]) -> None:
     wanted = {(m.task, e.test_to): None for e in experiments for m in e.group if m.task.file}
     for task, longest in wanted:
@@ -119,17 +135,17 @@ def _check_own_tasks(experiments: Iterable[Experiment]) -> None:
 def _add_unshown(
     experiments: dict[str, Experiment],
     figures: dict[str, FigureSpec],
-    claims: dict[ClaimKind, ClaimSpec],
+    claims: dict[str, ClaimEntry],
 ) -> None:
     """Give each experiment that no figure shows a figure, and a verdict if it has a baseline."""
     shown = {experiment.alone for experiment in experiments.values()}
-    shown |= {name for figure in figures.values() for name in figure.experiments}
+    shown |= {name for figure in figures.values() for name in figure.shown}
     for name, experiment in experiments.items():
         if name in shown:
             continue
         if name in figures:
             raise LengthgenError(f"{config.EXPERIMENTS}: {name} already names a figure")
-        panels = (name, experiment.alone) if experiment.alone else (name,)
-        figures[name] = FigureSpec(kind="curves", title=name, experiments=panels)
+        entry = FigureEntry(kind="curves", title=name, experiments=(name,))
+        figures[name] = _figure(experiments, name, entry)
         if experiment.alone and "transfer" in claims:
             claims["transfer"].cases[name] = (name,)

@@ -1,0 +1,61 @@
+"""What the claims' rules ask of the tables. Most answers are one value a seed."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import pandas as pd
+
+from lengthgen.analysis import measures
+from lengthgen.analysis.claims import KINDS, Claim
+from lengthgen.analysis.schemas import Tables
+
+
+class MissingRuns(Exception):
+    """The tables lack an experiment, or a measure of it."""
+
+
+class Evidence:
+    def __init__(self, tables: Tables) -> None:
+        self.tables = tables
+        self.learned = measures.all_learned(tables["accuracy"])
+
+    def arms(self, claim: Claim) -> tuple[str, ...]:
+        """Every experiment that a claim rests on."""
+        kind, names = KINDS[claim.kind], claim.experiments
+        if kind.ends_only:
+            names = names[0], names[-1]
+        if kind.baseline:
+            names += (_rows(self.tables["runs"], names[-1])["alone"].iloc[0],)
+        if not set(names) <= set(self.learned.index):
+            raise MissingRuns
+        return names
+
+    def final(self, experiment: str, measure: str = "transfer") -> pd.Series:
+        scores = measures.final(self._scores(experiment, measure))
+        return scores.set_index("seed")[measure]
+
+    def largest_fall(self, experiment: str, measure: str) -> pd.Series:
+        return measures.largest_fall(self._scores(experiment, measure), measure)
+
+    def correlation(self, experiment: str, measure: str) -> pd.Series:
+        return measures.correlation_with_gap(_rows(self._circuits, experiment), measure)
+
+    def length_grid(self, cells: Sequence[str]) -> pd.DataFrame:
+        """Of the seeds that have every cell, so that each seed's mean is over the same ones."""
+        grid = measures.length_grid(self.tables, cells)
+        return grid[grid.groupby("seed")["experiment"].transform("size") == len(cells)]
+
+    def _scores(self, experiment: str, measure: str) -> pd.DataFrame:
+        return _rows(self.tables["scores"].dropna(subset=measure), experiment)
+
+    @cached_property
+    def _circuits(self) -> pd.DataFrame:
+        if "ablation" not in self.tables:
+            raise MissingRuns
+        return measures.circuit_course(self.tables)
+
+
+def _rows(table: pd.DataFrame, experiment: str) -> pd.DataFrame:
+    if (rows := table[table["experiment"] == experiment]).empty:
+        raise MissingRuns
+    return rows

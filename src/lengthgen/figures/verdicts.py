@@ -1,0 +1,101 @@
+"""The first picture: every claim in words, with its seeds, interval and margin, scale by scale."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from lengthgen.analysis import wording
+from lengthgen.analysis.schemas import Tables
+from lengthgen.figures import style
+
+LINE_INCHES, WORDS_INCHES, SCALE_INCHES = 0.128, 2.75, 1.95
+# Verdicts that say nothing are grey. The word beside each carries the meaning, not the colour.
+COLOURS = {"supported": style.GREEN, "suggestive": style.AUX, "not supported": style.MAIN}
+COLOURS |= {"inconclusive": "#B8860B"}
+SILENT = "#8C8C8C"
+
+
+def draw_verdicts(scales: dict[str, Tables], path: Path, evidence: bool = True) -> None:
+    """Each scale gives `claims`, `effects` and `runs`. The first says which claims are shown."""
+    kinds = list(wording.by_kind(next(iter(scales.values()))["claims"]))
+    height = sum(len(rows) + 1.35 for _, rows in kinds)
+    with style.theme():
+        size = WORDS_INCHES + SCALE_INCHES * len(scales), LINE_INCHES * height + 1.5
+        figure = Figure(size, layout="constrained")
+        widths = [WORDS_INCHES, *[SCALE_INCHES] * len(scales)]
+        words, *axes = figure.subplots(1, len(widths), sharey=True, width_ratios=widths)
+        words.set(ylim=(height + 0.1, -0.7), xlim=(0, 1))
+        words.set_axis_off()
+        lines, line = {}, 0.5
+        for kind, rows in kinds:
+            heading = words.text(0, line, kind.statement, fontweight="bold", va="center", size=6.8)
+            heading.set_in_layout(False)  # it may run on over the first scale, which is empty there
+            for row in rows:
+                lines[row.claim] = line = line + 1
+                words.text(0.03, line, wording.subject(row), va="center", fontsize=6.5)
+            line += 1.35
+        for ax, (name, tables) in zip(axes, scales.items(), strict=True):
+            _scale(ax, name, tables, lines)
+        _explain(figure, scales, evidence)
+        style.save(figure, [path])
+
+
+def _scale(ax: Axes, name: str, tables: Tables, lines: dict[str, float]) -> None:
+    claims = {row.claim: row for row in tables["claims"].itertuples()}
+    for claim, line in lines.items():
+        row: Any = claims.get(claim)
+        if row is None or row.verdict == "not_run":
+            ax.text(1.12, line, "not run", va="center", fontsize=6, color=style.PALE)
+        else:
+            _claim(ax, row, wording.effects_of(tables, row).dropna(), line)
+    ax.set(xlim=(-1.05, 2.35), xticks=[-1, 0, 1], yticks=[], facecolor="none")
+    ax.set_xlabel("effect", x=0.31)
+    ax.spines["left"].set_visible(False)
+    ax.spines["bottom"].set_bounds(-1, 1)
+    ax.set_title(name, fontweight="bold", pad=11)
+    ax.annotate(_sizes(tables["runs"]), (0, 1), (0, 3), "axes fraction", "offset points", size=6)
+
+
+def _claim(ax: Axes, row: Any, seeds: pd.Series, line: float) -> None:
+    colour = COLOURS.get(verdict := wording.verdict(row), SILENT)
+    ax.barh(line, 2.08, 0.86, left=-1.04, color=style.SHADE, zorder=0)
+    ax.vlines(0, line - 0.5, line + 0.5, style.PALE, linewidth=0.6)
+    ax.vlines(row.margin, line - 0.43, line + 0.43, style.INK, linewidth=0.8, zorder=4)
+    ax.hlines(line, max(row.low, -1.04), min(row.high, 1.04), colour, linewidth=4.5, alpha=0.35)
+    spread = line + 0.6 * (np.arange(len(seeds)) - (len(seeds) - 1) / 2) / max(1, len(seeds) - 1)
+    ax.scatter(seeds.clip(-1, 1), spread, 3, style.INK, linewidths=0, zorder=6)
+    ax.plot(row.effect, line, "D", color=colour, markersize=4.2, markeredgewidth=0, zorder=5)
+    weight = "bold" if verdict == "supported" else "normal"
+    ax.text(1.12, line, verdict, va="center", fontsize=6, color=colour, fontweight=weight)
+
+
+def _sizes(runs: pd.DataFrame) -> str:
+    """Of the models trained from scratch, if there are any."""
+    scratch = runs[runs["model"].str.contains(" wide, ")]
+    runs = scratch if len(scratch) else runs
+    sizes = dict.fromkeys(map(wording.rounded, runs["parameters"].agg(["min", "max"])))
+    seeds = runs.groupby("experiment").size().max()
+    return f"{'-'.join(sizes)} parameters, {seeds} seed{'s' * int(seeds > 1)}"
+
+
+def _explain(figure: Figure, scales: dict[str, Tables], evidence: bool) -> None:
+    dot: dict[str, Any] = {"linewidth": 0, "markeredgewidth": 0}
+    entries = {
+        "a seed": Line2D([], [], color=style.INK, marker="o", markersize=2, **dot),
+        "the effect": Line2D([], [], color=SILENT, marker="D", markersize=4.2, **dot),
+        "95% interval": Line2D([], [], color=SILENT, linewidth=4.5, alpha=0.35),
+        "the margin to reach": Line2D([], [], color=style.INK, marker="|", linewidth=0),
+    }
+    figure.legend(
+        entries.values(), entries.keys(), loc="upper left", bbox_to_anchor=(0, 0.977), ncols=2
+    )
+    notes = [f"{verdict.capitalize()}: {meaning}." for verdict, meaning in wording.MEANINGS.items()]
+    caveats = [caveat for t in scales.values() for caveat in wording.caveats(t["claims"])]
+    notes += [f"Not counted: {caveat}." for caveat in dict.fromkeys(caveats)]
+    about = "An effect is a difference in accuracy, or for shared heads and patterns a correlation."
+    style.finish(figure, "Do the paper's claims hold?", " ".join([about, *notes]), evidence)
