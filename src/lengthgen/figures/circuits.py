@@ -120,10 +120,11 @@ def draw_courses(data: pd.DataFrame, spec: FigureSpec) -> Figure:
             style.not_run(course, title)
             continue
         course.set_title(title)
+        first = name == data["experiment"].iloc[0]
         for ax, x in zip((course, *scatters), ("step", *DIFFERENCES), strict=True):
             _gap_against(ax, rows, x, colours)
-            ax.set(xlabel=DIFFERENCES.get(x, "training step"), ylabel="" if column else "gap")
-        _correlations(strip, rows.groupby("seed").first(), colours, labelled=not column)
+            ax.set(xlabel=DIFFERENCES.get(x, "training step"), ylabel="gap" * first)
+        _correlations(strip, rows.groupby("seed").first(), colours, labelled=first)
     handles = [Line2D([], [], color=c, linewidth=0, **style.DOTS | BOLD) for c in palette]
     if len(seeds) <= 10:
         labels = [f"seed {seed}" for seed in seeds]
@@ -138,7 +139,8 @@ def _gap_against(ax: Axes, rows: pd.DataFrame, x: str, colours: dict) -> None:
         if x == "step":
             ax.plot(course[x], course["gap"], color=style.PALE, linewidth=0.5, zorder=1)
         line = {"color": colours[seed], "linewidth": 0.8 * (x == "step"), "clip_on": False}
-        ax.plot(counted[x], counted["gap"], **line, **style.DOTS | BOLD)
+        if len(counted):  # an empty line that isn't clipped would upset the layout
+            ax.plot(counted[x], counted["gap"], **line, **style.DOTS | BOLD)
     ax.xaxis.set_major_locator(MaxNLocator(3))
     ax.yaxis.set_major_locator(MaxNLocator(3))
     if x != "step" and not rows["learned"].any():
