@@ -3,7 +3,10 @@ stages:
   figures:
     cmd: snakemake --cores all figures
     always_changed: true # Snakemake's keys see more than a list of deps could
-    params: [scale, seeds, pretrained]
+    params:
+      - params.yaml:
+      - config/scales.yaml:
+          - ${scale}
     outs: # `persist`, or DVC would delete them before every run
       - results/runs: {persist: true}
       - results/${scale}: {persist: true}
@@ -12,16 +15,18 @@ metrics:
   - results/${scale}/metrics.json
 
 plots:
-  - arithmetic: &curves
+  - arithmetic:
       x: length
       y_label: main task's exact match
       y:
         results/${scale}/curves.csv: [3a, 3b, 3c, 3d, 8a]
   - strings:
-      <<: *curves
+      x: length
+      y_label: main task's exact match
       y:
         results/${scale}/curves.csv: [4a, 4b, 4c, 4d, 8b]
   - mazes:
-      <<: *curves
+      x: length
+      y_label: main task's exact match
       y:
         results/${scale}/curves.csv: ["6", 6_alone, "7", 7_alone]

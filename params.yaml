@@ -2,3 +2,4 @@
 scale: laptop # smoke, laptop, workstation or paper
 seeds: null # how many, counting from 43, or a list of them; null is the scale's own number
 pretrained: null # whether to fine-tune for Figures 9 and 15; null is the scale's own choice
+device: auto # or cpu, or cuda

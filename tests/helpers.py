@@ -9,8 +9,8 @@ from pathlib import Path
 
 import torch
 
+from lengthgen.config.settings import Architecture, Member
 from lengthgen.model.llama import Llama
-from lengthgen.spec.settings import Architecture, Member
 from lengthgen.tasks import Task
 
 ROOT = Path(__file__).parents[1]

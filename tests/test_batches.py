@@ -10,7 +10,7 @@ from helpers import group
 from scipy.stats import chisquare
 
 from lengthgen.evaluation.test_sets import draw_test_examples
-from lengthgen.spec.study import load_study
+from lengthgen.study import load_study
 from lengthgen.tasks import FAMILIES
 from lengthgen.tasks.vocabulary import decode
 from lengthgen.training.batches import batches

@@ -9,8 +9,8 @@ from helpers import FIGURES, edit, run
 from lengthgen.analysis.claims import claims_of
 from lengthgen.cli import main
 from lengthgen.errors import LengthgenError
-from lengthgen.spec.keys import source_key
-from lengthgen.spec.study import load_study
+from lengthgen.store.keys import source_key
+from lengthgen.study import load_study
 from lengthgen.training.start import initial_model
 
 SCALES, EXPERIMENTS = Path("config/scales.yaml"), Path("config/experiments.yaml")

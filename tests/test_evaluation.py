@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 import torch
 from helpers import group, rows_of, tiny_llama
+from lengthgen.training.step import Step
 
 from lengthgen.bench import usual
+from lengthgen.config.settings import Optimizer, TestSet
 from lengthgen.evaluation import circuits
 from lengthgen.evaluation.scoring import exact_matches, greedy_matches
 from lengthgen.evaluation.test_sets import draw_test_examples, read_test_examples, write_test_set
 from lengthgen.model import device as devices
 from lengthgen.model.packing import Sequences
-from lengthgen.spec.settings import Optimizer, TestSet
 from lengthgen.tasks.vocabulary import decode
 from lengthgen.training.batches import batches
-from lengthgen.training.step import Step
 
 GROUP = group(copy=5, mqar=6, shortest_path=4)
 CPU = torch.device("cpu")

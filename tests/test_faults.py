@@ -14,11 +14,11 @@ import pytest
 import torch
 from helpers import ENVIRONMENT, FIGURES, edit, run, shrink, wait_for
 
-from lengthgen.files import read_record
-from lengthgen.runs import callbacks
-from lengthgen.runs.train import train
-from lengthgen.spec.study import load_study
-from lengthgen.spec.trials import UNFINISHED
+from lengthgen.store.files import read_record
+from lengthgen.store.trials import UNFINISHED
+from lengthgen.study import load_study
+from lengthgen.training import callbacks
+from lengthgen.training.train import train
 
 pytestmark = pytest.mark.slow
 ADD = "experiments:\n  add: {recipe: arithmetic, main: {reverse_add: 2}}\n"
@@ -41,7 +41,9 @@ def train_and_save_often(folder):
 
 def started():
     context = multiprocessing.get_context("forkserver")
-    context.set_forkserver_preload(["lengthgen.runs.callbacks", "lengthgen.runs.train", "helpers"])
+    context.set_forkserver_preload(
+        ["lengthgen.training.callbacks", "lengthgen.training.train", "helpers"]
+    )
     process = context.Process(target=train_and_save_often, args=[Path.cwd()])
     process.start()
     return process

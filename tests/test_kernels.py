@@ -3,10 +3,10 @@
 import pytest
 import torch
 import torch.nn.functional as F
+from lengthgen.model.layers import RMSNorm, lookup, swiglu
 from torch.testing import assert_close
 
 from lengthgen.model.attention import Reach, attend, attention_pattern
-from lengthgen.model.layers import RMSNorm, lookup, swiglu
 
 
 def assert_same_with_gradients(fast, plain, inputs, tolerance=2e-5):

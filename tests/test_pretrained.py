@@ -8,11 +8,11 @@ from helpers import group, rows_of, tiny_llama
 from torch.testing import assert_close
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from lengthgen.config.settings import Pretrained
 from lengthgen.errors import LengthgenError
 from lengthgen.model.packing import Batch
 from lengthgen.pretrained.loading import load_pretrained
 from lengthgen.pretrained.saving import save_pretrained
-from lengthgen.spec.settings import Pretrained
 from lengthgen.tasks.vocabulary import FIRST_NODE, TAGS, decode, encode
 from lengthgen.training.batches import batches
 

@@ -11,21 +11,21 @@ from types import SimpleNamespace
 import pytest
 import torch
 from helpers import edit
+from lengthgen.training.step import Step
 from torch.testing import assert_close
 
 from lengthgen.errors import LengthgenError
-from lengthgen.files import read_record
-from lengthgen.model.device import best_device
-from lengthgen.runs import callbacks
-from lengthgen.runs.devices import claim_place
-from lengthgen.runs.store import load_weights, save_tensors
-from lengthgen.runs.train import train
-from lengthgen.spec.study import load_study
-from lengthgen.spec.trials import UNFINISHED, weights_path
+from lengthgen.model.precision import best_device
+from lengthgen.store.files import read_record
+from lengthgen.store.trials import UNFINISHED, weights_path
+from lengthgen.study import load_study
+from lengthgen.training import callbacks
 from lengthgen.training.batches import batches
+from lengthgen.training.devices import claim_place
 from lengthgen.training.optimizers import rate_factor
 from lengthgen.training.start import initial_model
-from lengthgen.training.step import Step
+from lengthgen.training.train import train
+from lengthgen.training.weights import load_weights, save_tensors
 
 ONE_STEP = 1e-9  # seconds
 

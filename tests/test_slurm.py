@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 from helpers import ENVIRONMENT, edit, run, shrink, wait_for
 
-from lengthgen.spec.study import load_study
-from lengthgen.spec.trials import UNFINISHED
+from lengthgen.store.trials import UNFINISHED
+from lengthgen.study import load_study
 
 CONFIG = """
 ClusterName=test

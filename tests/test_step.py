@@ -5,18 +5,18 @@ from itertools import islice
 import pytest
 import torch
 from helpers import group, tiny_llama
+from lengthgen.training.step import Step
 from test_model import unpacked
 from torch.testing import assert_close
 
 from lengthgen.bench.usual import transformers_twin
+from lengthgen.config.settings import Optimizer
 from lengthgen.model import device as devices
 from lengthgen.pretrained.convert import weights_of
-from lengthgen.spec.settings import Optimizer
-from lengthgen.spec.study import load_study
+from lengthgen.study import load_study
 from lengthgen.training.batches import batches
 from lengthgen.training.optimizers import Muon, rate_factor
 from lengthgen.training.start import initial_model
-from lengthgen.training.step import Step
 
 
 @pytest.mark.parametrize("token_budget", [4096, 90])

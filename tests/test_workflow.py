@@ -14,10 +14,10 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 from lengthgen import api
 from lengthgen.cli import main
-from lengthgen.files import sha256
-from lengthgen.spec.steps import remove_outdated_parts
-from lengthgen.spec.study import load_study
-from lengthgen.spec.trials import weights_path
+from lengthgen.store.files import sha256
+from lengthgen.store.outputs import remove_outdated_parts
+from lengthgen.store.trials import weights_path
+from lengthgen.study import load_study
 
 SMOKE, PUBLISHED = Path("results/smoke"), Path("results/published/smoke")
 
@@ -151,7 +151,7 @@ def test_the_audit_names_the_file_and_the_cause(smoke_copy, capsys, tamper, mess
 
 
 def test_results_of_older_code_are_not_corrupt(smoke_copy, capsys, monkeypatch):
-    monkeypatch.setattr("lengthgen.spec.keys.TRAINING_CODE", ("model/llama.py",))
+    monkeypatch.setattr("lengthgen.store.keys.TRAINING_CODE", ("model/llama.py",))
     assert main(["audit", str(SMOKE)]) == 0
     assert "made by older code" in capsys.readouterr().out
 

@@ -1,3 +1,3 @@
 """Length generalization transfer in transformers: a replication."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

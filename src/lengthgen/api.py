@@ -2,19 +2,24 @@
 
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from lengthgen.analysis.schemas import Tables
-from lengthgen.analysis.tables import parts_in, read_tables
+from lengthgen.analysis.tables import read_results, read_setup
 from lengthgen.errors import LengthgenError
 from lengthgen.evaluation.scoring import greedy_answers
 from lengthgen.model.llama import Llama
-from lengthgen.runs.store import load_weights
-from lengthgen.spec.study import load_study
-from lengthgen.spec.trials import RUN_RECORD, RUNS
+from lengthgen.store import keeping
+from lengthgen.store.trials import RUN_RECORD, RUNS, Trial
+from lengthgen.study import load_study
 from lengthgen.tasks.examples import Examples
 from lengthgen.tasks.vocabulary import EOS, FIRST_NODE, decode, symbol
+from lengthgen.training.weights import load_weights
+
+if TYPE_CHECKING:
+    from lengthgen.training.learner import Learner
 
 
 def load_model(
@@ -24,19 +29,27 @@ def load_model(
     step: int | None = None,
 ) -> Llama:
     """`run` is an experiment's name, a run's key or a run's folder. `step` picks a checkpoint."""
+    keeping.keep_and_restore()
     for folder in (Path(run), RUNS / run):
         if (folder / RUN_RECORD).exists():
             return load_weights(folder, step)
-    trial = load_study({"scale": scale} if scale else {}).trial(str(run), seed)
-    return load_weights(trial.folder, step)
+    return load_weights(_trial(str(run), seed, scale).folder, step)
+
+
+def new_learner(experiment: str, seed: int | None = None, scale: str | None = None) -> "Learner":
+    """An experiment's Lightning module, untrained, for a `Trainer` of your own."""
+    from lengthgen.training.learner import Learner  # Lightning is slow to import
+
+    return Learner(_trial(experiment, seed, scale).run)
+
+
+def _trial(experiment: str, seed: Any, scale: str | None) -> Trial:
+    return load_study({"scale": scale} if scale else {}).trial(experiment, seed)
 
 
 def load_tables(folder: str | Path) -> Tables:
     """Every validated table of a scale's folder, by name."""
-    if not (parts := parts_in(Path(folder))):
-        raise LengthgenError(f"{folder} holds no tables")
-    repeated = {"headline"} if "scratch" in parts else set()
-    return read_tables(Path(folder), *(part for part in parts if part not in repeated))
+    return read_results(Path(folder)) | read_setup(Path(folder))
 
 
 def answer(model: Llama, prompt: str, task: int = 0, max_tokens: int = 256) -> str:

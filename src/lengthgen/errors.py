@@ -3,6 +3,9 @@
 import difflib
 from collections.abc import Iterable
 
+CHANGED = "the config or the code changed after the workflow started; start it again"
+WILL_RESUME = "it will resume"  # ends the message of the one failure that a retry can mend
+
 
 class LengthgenError(Exception):
     """Something that the user can put right. The message is one line and names the cause."""

@@ -10,15 +10,15 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from lengthgen.config.entries import CLAIMS
+from lengthgen.config.settings import Settings
 from lengthgen.errors import LengthgenError, unknown
-from lengthgen.spec.config import CLAIMS
-from lengthgen.spec.settings import Settings
 
 if TYPE_CHECKING:
     from pandas import Series
 
     from lengthgen.analysis.evidence import Evidence
-    from lengthgen.spec.study import Study
+    from lengthgen.study import Study
 
 # Goes up whenever the same tables would give other scores, claims or figure data.
 RULES_VERSION = 2

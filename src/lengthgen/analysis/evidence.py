@@ -50,8 +50,6 @@ class Evidence:
 
     @cached_property
     def _circuits(self) -> pd.DataFrame:
-        if "ablation" not in self.tables:
-            raise MissingRuns
         return measures.circuit_course(self.tables)
 
 

@@ -10,7 +10,7 @@ import pandera.pandas as pa
 from pandera.errors import SchemaError, SchemaErrors
 
 from lengthgen.errors import LengthgenError
-from lengthgen.files import atomically
+from lengthgen.store.files import atomically
 
 Tables = dict[str, pd.DataFrame]
 TRIAL = ["experiment", "seed"]

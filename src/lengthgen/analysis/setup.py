@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from lengthgen.analysis.schemas import Tables, from_rows
-from lengthgen.spec.settings import Architecture, Run
-from lengthgen.spec.study import Study
-from lengthgen.tasks import Task
+from lengthgen.config.experiments import Experiment
+from lengthgen.config.settings import Architecture, Run
+from lengthgen.tasks import FAMILIES, Task
 from lengthgen.tasks.mazes import grow_mazes
 from lengthgen.tasks.vocabulary import decode, symbol
 
@@ -18,9 +18,9 @@ CANDIDATES = 16
 MAZES = ((9, 4), (16, 8), (32, 8), (64, 8))  # (nodes, grid); the first is small enough to spell out
 
 
-def describe(study: Study) -> Tables:
+def describe(experiments: dict[str, Experiment]) -> Tables:
     models, hyperparameters = {}, {}
-    for experiment in study.experiments.values():
+    for experiment in experiments.values():
         if experiment.recipe not in models and not experiment.label:
             training = experiment.training
             models[experiment.recipe] = training.model.model_dump(exclude_none=True)
@@ -32,7 +32,7 @@ def describe(study: Study) -> Tables:
     return {
         "models": from_rows("models", _tall(models)),
         "hyperparameters": from_rows("hyperparameters", _tall(hyperparameters)),
-        "examples": from_rows("examples", list(_examples(study))),
+        "examples": from_rows("examples", list(_examples(experiments))),
         "mazes": from_rows("mazes", [row for maze in MAZES for row in _maze(*maze)]),
     }
 
@@ -41,9 +41,9 @@ def _tall(settings: dict[str, dict[str, Any]]) -> list[list[str]]:
     return [[recipe, k, str(v)] for recipe, values in settings.items() for k, v in values.items()]
 
 
-def _examples(study: Study) -> Iterator[list]:
+def _examples(experiments: dict[str, Experiment]) -> Iterator[list]:
     """A group's tasks draw the same inputs. Those with the most varied answers are shown."""
-    for name, experiment in study.experiments.items():
+    for name, experiment in experiments.items():
         if experiment.label:
             continue
         drawn = [_candidates(member.task) for member in experiment.group]
@@ -55,7 +55,7 @@ def _examples(study: Study) -> Iterator[list]:
 
 
 def _candidates(task: Task) -> list[tuple[str, str]]:
-    length = STRING_EXAMPLE_LENGTH if task.source.stem == "strings" else EXAMPLE_LENGTH
+    length = STRING_EXAMPLE_LENGTH if FAMILIES.get(task.name) == "strings" else EXAMPLE_LENGTH
     examples = task.generate(np.random.default_rng(0), CANDIDATES, range(length, length + 1))
     return list(examples.texts())
 

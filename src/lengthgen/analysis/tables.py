@@ -1,7 +1,7 @@
 """From the runs' evaluations to tables, and from a scale's folder back to tables."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -16,78 +16,100 @@ from lengthgen.analysis.schemas import (
     validated,
     write_table,
 )
+from lengthgen.config.entries import PAPER_GAPS
 from lengthgen.errors import LengthgenError
-from lengthgen.files import read_record, sha256
-from lengthgen.spec.steps import PAPER_GAPS, RUN_PARTS, TABLES, Part, table_path
-from lengthgen.spec.trials import RUN_RECORD, Trial
+from lengthgen.store.files import read_record
+from lengthgen.store.outputs import RESULT_TABLES, SETUP_TABLES, table_path
+from lengthgen.store.pins import PINS
+from lengthgen.store.trials import RUN_RECORD, Trial, read_evaluation
 
 Rows = dict[str, list]
 
 
-def collect(part: Part, trials: Iterable[Trial]) -> Tables:
-    """A part's tables, for these of its trials."""
+def collect(trials: list[Trial], with_patterns: Container[str]) -> Tables:
+    check_pooled(read_record(trial.folder / RUN_RECORD) for trial in trials)
     rows: Rows = defaultdict(list)
     for trial in trials:
         _add_accuracy(rows, trial)
-        if trial.circuits_path in part.evaluations(trial):
-            _add_circuits(rows, trial, trial.experiment.name in part.showing_patterns)
-    tables = {name: from_rows(name, rows[name]) for name in TABLES[part.name]}
-    tables["scores"] = measures.scores(tables["accuracy"], tables["runs"])
-    if "paper_gaps" in tables:
-        wide = pd.read_csv(PAPER_GAPS)
+        if trial.experiment.circuits:
+            _add_circuits(rows, trial, trial.experiment.name in with_patterns)
+    tables = {name: from_rows(name, rows[name]) for name in RESULT_TABLES}
+    check_complete(tables, "the evaluations")
+    scores = measures.scores(tables["accuracy"], tables["runs"])
+    return tables | {"scores": scores, "paper_gaps": _paper_gaps()}
+
+
+def check_pooled(records: Iterable[dict[str, Any]]) -> None:
+    """A Hub model's branch may move, which no key shows."""
+    commits: dict[tuple[str, str], str] = {}
+    for record in (record for record in records if "hub_commit" in record):
+        model, commit = record["settings"]["training"]["model"], record["hub_commit"]
+        if (first := commits.setdefault((model["name"], model["revision"]), commit)) != commit:
+            raise LengthgenError(
+                f"run {record['key']} started from commit {commit} of {model['name']}, and others "
+                f"from {first}; put one in {PINS}, and train the other runs again"
+            )
+
+
+def _paper_gaps() -> pd.DataFrame:
+    try:
+        wide = pd.read_csv(PAPER_GAPS, skipinitialspace=True).dropna(how="all")
         tall = wide.melt("main_length", var_name="aux_length", value_name="gap")
-        tables["paper_gaps"] = validated("paper_gaps", tall, PAPER_GAPS)
-    return tables
+    except (ValueError, KeyError) as error:
+        raise LengthgenError(
+            f"{PAPER_GAPS}: must be UTF-8, with commas and a column main_length: {error!r}"
+        ) from None
+    return validated("paper_gaps", tall, PAPER_GAPS)
 
 
-def write_tables(folder: Path, part: str, tables: Tables) -> None:
-    if "runs" in tables:
-        check_complete(tables, folder / table_path(part, "accuracy"))
-    for name in TABLES[part]:
-        write_table(folder / table_path(part, name), tables[name])
+def write_tables(folder: Path, tables: Tables) -> None:
+    for name, table in tables.items():
+        write_table(folder / table_path(name), table)
 
 
-def parts_in(folder: Path) -> list[str]:
-    """The parts that a scale's folder has any table of."""
-    return [
-        p for p, names in TABLES.items() if any((folder / table_path(p, n)).exists() for n in names)
-    ]
+def holds_results(folder: Path) -> bool:
+    return bool(_table_folders(folder))
+
+
+def _table_folders(folder: Path) -> list[Path]:
+    """Format 1 kept the fine-tuning runs apart, and Figure 1's a second time."""
+    tables = folder / "tables"
+    parts = (
+        [tables]
+        if (folder / "provenance/tables.json").exists()
+        else [tables, tables / "pretrained"]
+    )
+    found = [part for part in parts if (part / "runs.csv").exists()]
+    return found or [part for part in [tables / "headline"] if (part / "runs.csv").exists()]
 
 
 def read_results(folder: Path) -> Tables:
-    """The tables of every run in a scale's folder, whether trained from scratch or fine-tuned."""
-    return read_tables(folder, *(part for part in parts_in(folder) if part in RUN_PARTS))
+    """The validated tables of every run in a scale's folder."""
+    if not (parts := _table_folders(folder)):
+        raise LengthgenError(f"{folder} holds no tables")
+    tables = {}
+    for name in RESULT_TABLES:
+        paths = [part / f"{name}.csv" for part in parts]
+        pieces = [read_table(p) for p in paths if p.exists() or p.parent.name == "tables"]
+        tables[name] = pd.concat(pieces, ignore_index=True) if pieces else from_rows(name, [])
+    check_complete(tables, folder / table_path("accuracy"))
+    return tables
+
+
+def read_setup(folder: Path) -> Tables:
+    paths = {name: folder / table_path(name) for name in SETUP_TABLES}
+    return {name: read_table(path) for name, path in paths.items() if path.exists()}
 
 
 def read_verdicts(folder: Path) -> Tables:
     """The tables `claims` and `effects` of a scale's folder, and the `runs` that they rest on."""
     tables = {name: read_table(folder / f"{name}.csv") for name in ("claims", "effects")}
-    listings = [folder / table_path(part, "runs") for part in RUN_PARTS]
-    return tables | {"runs": pd.concat(read_table(path) for path in listings if path.exists())}
-
-
-def read_tables(folder: Path, *parts: str) -> Tables:
-    """The validated tables of a scale's folder. Several parts' rows are put together."""
-    found = defaultdict(list)
-    for part in parts:
-        tables = {name: read_table(folder / table_path(part, name)) for name in TABLES[part]}
-        if "runs" in tables:
-            check_complete(tables, folder / table_path(part, "accuracy"))
-        for name, table in tables.items():
-            found[name].append(table)
-    return {name: pd.concat(pieces, ignore_index=True) for name, pieces in found.items()}
-
-
-def _evaluation(trial: Trial, path: Path) -> dict[str, Any]:
-    record = read_record(path)
-    if record["run"] != sha256(trial.folder / RUN_RECORD):
-        raise LengthgenError(f"{path} was made from other weights; delete it to evaluate again")
-    return record
+    return tables | {"runs": pd.concat(read_table(p / "runs.csv") for p in _table_folders(folder))}
 
 
 def _add_accuracy(rows: Rows, trial: Trial) -> None:
     experiment, training = trial.experiment, trial.run.training
-    run, result = read_record(trial.folder / RUN_RECORD), _evaluation(trial, trial.accuracy_path)
+    run, result = read_record(trial.folder / RUN_RECORD), read_evaluation(trial.accuracy_path)
     name, pretrained = [experiment.name, trial.seed], experiment.pretrained
     members = {
         member.task.name: ["aux" if place else "main", member.limit]
@@ -123,7 +145,7 @@ def _add_accuracy(rows: Rows, trial: Trial) -> None:
 
 
 def _add_circuits(rows: Rows, trial: Trial, with_patterns: bool) -> None:
-    result, name = _evaluation(trial, trial.circuits_path), [trial.experiment.name, trial.seed]
+    result, name = read_evaluation(trial.circuits_path), [trial.experiment.name, trial.seed]
     for table in ("ablation", "attention"):
         rows[table] += [name + row for row in result[table]]
     for pattern in result["patterns"] if with_patterns else ():

@@ -6,44 +6,52 @@ from typing import Any
 import pandas as pd
 
 from lengthgen.analysis.schemas import TRIAL, Tables
+from lengthgen.analysis.tables import check_pooled
 from lengthgen.audit.checks import Findings
+from lengthgen.config.entries import EXPERIMENTS
+from lengthgen.config.settings import Member
 from lengthgen.errors import LengthgenError
-from lengthgen.files import read_record, sha256
-from lengthgen.spec import keys
-from lengthgen.spec.config import EXPERIMENTS
-from lengthgen.spec.steps import published_record
-from lengthgen.spec.study import read_experiments
-from lengthgen.spec.trials import RUN_RECORD, RUNS, weights_path
+from lengthgen.store import keys
+from lengthgen.store.files import read_record, sha256
+from lengthgen.store.ledger import key
+from lengthgen.store.outputs import published_record
+from lengthgen.store.trials import RUN_RECORD, RUNS, circuits_name, weights_path
+from lengthgen.study import read_experiments
 from lengthgen.tasks import FAMILIES, Task
 
 Row = dict[Any, Any]
-# In another precision or on another device, a near tie may fall the other way.
-ROUNDING_SHARE = 0.1
 
 
 def check_runs(folder: Path, tables: Tables, findings: Findings) -> None:
     rows_of = dict(iter(tables["accuracy"].groupby(TRIAL)))
     own_tasks = read_experiments().tasks if EXPERIMENTS.exists() else {}
-    older = set()
+    older, records, made_as = set(), [], dict[str, tuple]()
     for row in tables["runs"].to_dict("records"):
         with findings.collecting():
             record, run_folder = _record(folder, row)
+            records.append(record)
             findings.count("run records")
-            tasks = _tasks(record, own_tasks)
-            pretrained = "name" in record["settings"]["training"]["model"]
-            current = bool(tasks) and keys.training_code(tasks, pretrained) == record["code"]
+            how = record["settings"] | {"seed": None}, record["code"], row["evaluation"]
+            if made_as.setdefault(row["experiment"], how) != how:
+                raise LengthgenError(
+                    f"{folder}: the seeds of {row['experiment']} differ in their settings or code"
+                )
+            group = _group(record, own_tasks)
+            tasks, pretrained = [m.task for m in group], "name" in how[0]["training"]["model"]
+            current = bool(group) and keys.training_code(tasks, pretrained) == record["code"]
             if not current:
                 older.add(record["made_by"]["commit"])
             if run_folder:
                 result = _evaluation(run_folder, row, rows_of[row["experiment"], row["seed"]])
+                _check_circuits(run_folder, row, tables)
                 if _weights_are_present(run_folder, record) and current and result:
-                    findings.count(
-                        "decoded examples", _decode(run_folder, row, record, tasks, result)
-                    )
+                    _recount(run_folder, row, group, result, findings)
+    with findings.collecting():
+        check_pooled(records)
     if older:
         commits = ", ".join(sorted(older))
         findings.notes.append(
-            f"some runs were made by older code (commit {commits}), and are whole"
+            f"some runs were made by other code (commit {commits}), and are whole"
         )
 
 
@@ -58,7 +66,7 @@ def _record(folder: Path, row: Row) -> tuple[dict[str, Any], Path | None]:
     if sha256(path) != row["run_sha256"]:
         raise LengthgenError(f"{path}: is not the record that runs.csv was made from")
     settings = record["settings"]
-    found = keys.key(settings, record["code"]), settings["seed"], record["made_by"]["commit"]
+    found = key(settings, record["code"]), settings["seed"], record["made_by"]["commit"]
     if found != (row["run"], row["seed"], row["commit"]):
         raise LengthgenError(
             f"{path}: its settings or commit are not {row['experiment']} seed {row['seed']}'s"
@@ -66,12 +74,24 @@ def _record(folder: Path, row: Row) -> tuple[dict[str, Any], Path | None]:
     return record, own.parent if own.exists() and sha256(own) == row["run_sha256"] else None
 
 
-def _tasks(record: dict[str, Any], own: dict[str, str]) -> list[Task]:
-    """None at all, if one of them is a user's whose file is not here."""
-    group = record["settings"]["group"]
-    if any(member["task"] not in FAMILIES | own for member in group):
-        return []
-    return [Task.named(member["task"], member["grid"], own) for member in group]
+def _group(record: dict[str, Any], own: dict[str, str]) -> tuple[Member, ...]:
+    """None of it, if one task is a user's whose file is not here."""
+    group, files = record["settings"]["group"], {n: f for n, f in own.items() if Path(f).is_file()}
+    if any(member["task"] not in FAMILIES | files for member in group):
+        return ()
+    return tuple(
+        Member(task=Task.named(m["task"], m["grid"], files), limit=m["limit"]) for m in group
+    )
+
+
+def _check_circuits(run_folder: Path, row: Row, tables: Tables) -> None:
+    """The tables' rows must be those of one of the run's circuit evaluations."""
+    stored = [read_record(path) for path in run_folder.glob("circuits-*.json")]
+    for name in ("ablation", "attention"):
+        own = (tables[name][TRIAL] == [row["experiment"], row["seed"]]).all(axis=1)
+        rows = tables[name][own].drop(columns=TRIAL).to_numpy().tolist()
+        if rows and stored and rows not in [circuits[name] for circuits in stored]:
+            raise LengthgenError(f"{run_folder}: its circuits differ from {name}.csv's rows")
 
 
 def _evaluation(run_folder: Path, row: Row, table: pd.DataFrame) -> list[list]:
@@ -96,33 +116,14 @@ def _weights_are_present(run_folder: Path, record: dict[str, Any]) -> bool:
     return all(map(Path.exists, paths))
 
 
-def _decode(
-    run_folder: Path, row: Row, record: dict[str, Any], tasks: list[Task], result: list[list]
-) -> int:
-    """Decode the first test examples at and past the training limit, and return how many."""
-    from lengthgen.evaluation.scoring import greedy_matches  # imports torch
-    from lengthgen.evaluation.test_sets import draw_test_examples
-    from lengthgen.model.device import best_device, device_name, precision
-    from lengthgen.runs.store import load_weights
+def _recount(
+    run_folder: Path, row: Row, group: tuple[Member, ...], rows: list[list], findings: Findings
+) -> None:
+    from lengthgen.audit.weights import Recount  # imports torch
 
-    model = load_weights(run_folder, device=(device := best_device()))
-    limit = record["settings"]["group"][0]["limit"]
-    places = {task.name: place for place, task in enumerate(tasks)}
-    total = differing = 0
-    for step, task, length, count, _, outcomes in result:
-        lengths = (limit,) if places[task] else (limit, limit + 1, row["horizon"])
-        if step == row["steps"] and length in lengths:
-            examples = draw_test_examples(tasks[places[task]], length, count)[: len(outcomes)]
-            decoded = greedy_matches(model, examples, places[task])
-            total += len(outcomes)
-            differing += sum(
-                int(stored) != found for stored, found in zip(outcomes, decoded, strict=True)
-            )
-    here = device_name(device), str(precision(device, model.shape.width)).removeprefix("torch.")
-    exact = here == (row["device"], row["precision"]) == ("cpu", "float32")
-    if differing > (0 if exact else ROUNDING_SHARE * total):
-        raise LengthgenError(
-            f"{run_folder / row['evaluation']}: greedy decoding gives another outcome "
-            f"for {differing} of {total} examples"
-        )
-    return total
+    recount = Recount(run_folder, group, row)
+    findings.count("examples scored again", recount.accuracy(rows, run_folder / row["evaluation"]))
+    for path in run_folder.glob("circuits-*.json"):
+        circuits = read_record(path)
+        if path.name == circuits_name(circuits.get("examples", 0)):
+            recount.circuits(circuits, path)

@@ -12,14 +12,15 @@ from typing import Any
 import torch
 
 from lengthgen.bench import usual
+from lengthgen.config.settings import Run
 from lengthgen.evaluation.scoring import exact_matches
 from lengthgen.evaluation.test_sets import draw_test_examples
-from lengthgen.model.device import precision
 from lengthgen.model.packing import Sequences
-from lengthgen.spec.settings import Run
+from lengthgen.model.precision import precision, precision_name
 from lengthgen.training.batches import batches
-from lengthgen.training.start import initial_model
-from lengthgen.training.step import Step
+from lengthgen.training.gradients import Gradients
+from lengthgen.training.optimizers import AdamWMuon
+from lengthgen.training.start import accelerated, initial_model
 
 ROUNDS = 3
 ROUND_SECONDS = 0.7  # at least; every round is whole passes over the same batches
@@ -50,14 +51,15 @@ def _training(case: Case, device: torch.device) -> dict[str, Any]:
     settings = training.optimizer.model_copy(update={"muon_rate": None, "rate": 1e-4})
     work = list(islice(batches(case.run.group, training.batch, training.data_seed), case.batches))
     ready = [usual.padded(sequences, device) for sequences in work]
-    ours = Step(model, settings)
+    optimizer = AdamWMuon(accelerated(model, case.run.group), settings)
+    gradients = Gradients(model, optimizer)
     eager, compiled = (
         usual.training_step(usual.transformers_twin(model), settings, compiled)
         for compiled in (False, True)
     )
     seconds, first = _race(
         {
-            "ours": lambda: [ours(sequences, 1) for sequences in work],
+            "ours": lambda: [(gradients(sequences), optimizer.step()) for sequences in work],
             "eager": lambda: [eager(*batch) for batch in ready],
             "compiled": lambda: [compiled(*batch) for batch in ready],
         },
@@ -69,7 +71,7 @@ def _training(case: Case, device: torch.device) -> dict[str, Any]:
     dtype = precision(device, model.shape.width)
     peak = matrix_product_rate(device, dtype)
     return {
-        "precision": str(dtype).removeprefix("torch."),
+        "precision": precision_name(device, model.shape.width),
         "batch": training.batch,
         "train_speedup": best / seconds["ours"],
         "step_ms": {name: 1000 * taken / len(work) for name, taken in seconds.items()},
@@ -84,6 +86,7 @@ def _evaluation(case: Case, device: torch.device) -> dict[str, Any]:
     """The main task, at the longest training length of its group."""
     model, group = initial_model(case.run).to(device), case.run.group
     longest = max(member.limit for member in group)
+    accelerated(model.eval(), group, longest)
     sequences = Sequences.of(draw_test_examples(group[0].task, longest, case.test_examples), 0)
     twin, ready = usual.transformers_twin(model).eval(), usual.padded(sequences, device)
     contenders: dict[str, Callable[[], Any]] = {

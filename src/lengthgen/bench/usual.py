@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from transformers import LlamaConfig, LlamaForCausalLM
 
-from lengthgen.model.device import autocast
+from lengthgen.config.settings import Optimizer
 from lengthgen.model.llama import Llama
 from lengthgen.model.packing import Sequences
+from lengthgen.model.precision import autocast, precision
 from lengthgen.pretrained.convert import config_of, weights_of
-from lengthgen.spec.settings import Optimizer
 from lengthgen.tasks.vocabulary import HOLE
 
 IGNORED = -100
@@ -55,7 +55,7 @@ def training_step(twin: Any, settings: Optimizer, compiled: bool) -> Callable[..
     forward = torch.compile(loss_of) if compiled else loss_of
 
     def step(tokens: Tensor, labels: Tensor) -> None:
-        with autocast(twin.device, twin.config.hidden_size):
+        with autocast(twin.device, precision(twin.device, twin.config.hidden_size)):
             loss = forward(tokens, labels)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(twin.parameters(), settings.clip)
@@ -70,7 +70,7 @@ def exact_matches(twin: Any, tokens: Tensor, labels: Tensor) -> Tensor:
     """Greedy decoding with the cache, for as long as the longest right answer and no longer."""
     start = int((labels[0] != IGNORED).nonzero()[0])  # prompts of one length are equally long
     prompts, answers = tokens[:, :start], labels[:, start:]
-    with autocast(twin.device, twin.config.hidden_size):
+    with autocast(twin.device, precision(twin.device, twin.config.hidden_size)):
         decoded = twin.generate(
             prompts,
             attention_mask=torch.ones_like(prompts),

@@ -21,28 +21,37 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from lengthgen.config.entries import Tests
+from lengthgen.config.experiments import Experiment
+from lengthgen.config.settings import TINY_CHECKPOINT, Member, Optimizer, Run, TestSet, Training
 from lengthgen.evaluation.accuracy import evaluate_accuracy
 from lengthgen.evaluation.circuits import evaluate_circuits
 from lengthgen.evaluation.test_sets import read_test_examples, write_test_set
-from lengthgen.files import sha256, write_record
 from lengthgen.model.packing import Sequences
-from lengthgen.spec.config import Tests
-from lengthgen.spec.experiments import Experiment
-from lengthgen.spec.settings import STAND_IN, Member, Optimizer, Run, TestSet, Training
-from lengthgen.spec.trials import RUN_RECORD, Trial, test_set_path, weights_path
+from lengthgen.store.files import sha256, write_record
+from lengthgen.store.trials import RUN_RECORD, Trial, test_set_path, weights_path
 from lengthgen.tasks import FAMILIES, Task
 from lengthgen.tasks.examples import Examples
 from lengthgen.tasks.vocabulary import HOLE
 from lengthgen.training.batches import batches
-from lengthgen.training.loop import Learner
+from lengthgen.training.fitting import fit
+from lengthgen.training.learner import Learner
 from lengthgen.training.optimizers import rate_factor
+from lengthgen.training.start import accelerated
+from lengthgen.training.weights import Models
 
 CPU = torch.device("cpu")
 HALF_TRAINED = Path(__file__).with_name("half_trained.safetensors")  # of EVALUATED, below
 # Shares of a trace's norm. Rounding moves the first by 1e-5, and a near tie may move the second.
 ROUNDING, NEAR_TIE = 3e-4, 0.02
 TINY = {"width": 32, "layers": 2, "heads": 2, "mlp_width": 48, "init_std": 0.1}
-UNUSUAL = {"betas": (0.8, 0.9), "eps": 1e-5, "clip": 2.5, "warmup": 0.3, "decay": 0.5}
+UNUSUAL: dict[str, Any] = {
+    "betas": (0.8, 0.9),
+    "eps": 1e-5,
+    "clip": 2.5,
+    "warmup": 0.3,
+    "decay": 0.5,
+}
 UNUSUAL |= {"final_rate": 0.2, "weight_decay": 0.5}
 OWN_TASK = "def own(rng, length):\n    return f'{rng.integers(10**length)} =', '~' * length\n"
 
@@ -55,8 +64,8 @@ class Trace(NamedTuple):
 
 def _run(limits: dict[str, int], model: dict, batch: int = 12, **optimizer: Any) -> Run:
     group = tuple(Member(task=Task.named(name, 4), limit=n) for name, n in limits.items())
-    settings = {"model": model, "optimizer": {"rate": 2e-3} | optimizer, "batch": batch}
-    training = Training(**settings, steps=16, checkpoints=3, data_seed=len(limits))  # type: ignore[arg-type]
+    settings: Any = {"model": model, "optimizer": {"rate": 2e-3} | optimizer, "batch": batch}
+    training = Training(**settings, steps=16, checkpoints=3, data_seed=len(limits))
     return Run(group=group, training=training, seed=7)
 
 
@@ -78,8 +87,10 @@ FROM_SCRATCH = {
     ),
 }
 FINE_TUNED = {
-    "released weights": _run({"reverse_add": 3, "dfs_trace": 4}, {"name": STAND_IN}, **UNUSUAL),
-    "untrained weights": _run({"copy": 4}, {"name": STAND_IN, "untrained": True}, **UNUSUAL),
+    "released weights": _run(
+        {"reverse_add": 3, "dfs_trace": 4}, {"name": TINY_CHECKPOINT}, **UNUSUAL
+    ),
+    "untrained weights": _run({"copy": 4}, {"name": TINY_CHECKPOINT, "untrained": True}, **UNUSUAL),
 }
 EVALUATED = _run({"copy": 3, "mqar": 5, "reverse": 4}, TINY)
 
@@ -136,12 +147,12 @@ def _training(name: str, run: Run) -> Iterator[Trace]:
         yield _hashed(f"{name}: batches of {size}", list(map(_listed, stream)))
     yield _hashed(f"{name}: checkpoints", settings.checkpoint_steps)
 
-    learner = Learner(run, CPU)
+    learner = Learner(run)
     watcher = Watcher(dict(learner.model.named_parameters()))
     for weight, values in watcher.weights.items():
         yield Trace(f"{name}: initial {weight}", _sketch(values, 8), ROUNDING)
     with _elsewhere(), register_optimizer_step_pre_hook(watcher.before_update):
-        learner.fit(Path(), [watcher])
+        fit(learner, CPU, Path(), [watcher])
     yield Trace(f"{name}: losses", learner.losses.numpy(), ROUNDING / 10)
     for what, sketches in watcher.sketches.items():
         yield Trace(f"{name}: {what}", np.array(sketches), ROUNDING)
@@ -168,7 +179,7 @@ class Watcher(Callback):
 
 def accuracy() -> Iterator[Trace]:
     with _half_trained() as trial:
-        result = evaluate_accuracy(trial, CPU)
+        result = evaluate_accuracy(_models(trial), trial)
     rows = sorted(result["rows"])
     yield _hashed("what is tested", [result["columns"], [row[:4] for row in rows]])
     yield Trace("correct answers", np.array([row[4] for row in rows], float), NEAR_TIE / 4)
@@ -177,13 +188,19 @@ def accuracy() -> Iterator[Trace]:
 
 def circuits() -> Iterator[Trace]:
     with _half_trained() as trial:
-        result = evaluate_circuits(trial, CPU)
+        result = evaluate_circuits(_models(trial), EVALUATED.group, 100)
     for name, tolerance in (("ablation", NEAR_TIE), ("attention", ROUNDING)):
         yield _hashed(f"the cells of {name}", [row[:-1] for row in result[name]])
         yield Trace(name, np.array([row[-1] for row in result[name]]), tolerance)
     weights = [np.ravel(pattern.pop("weights")) for pattern in result["patterns"]]
     yield _hashed("the heads of the patterns", result["patterns"])
     yield Trace("patterns", np.concatenate(weights), 10 * ROUNDING)  # they have three decimals
+
+
+def _models(trial: Trial) -> Models:
+    models = Models(trial.folder)
+    accelerated(models.model, EVALUATED.group)
+    return models
 
 
 @contextmanager

@@ -18,10 +18,8 @@ def audit(folder: Path, against: Path | None) -> int:
 
 def _passes(folder: Path) -> bool:
     findings = Findings()
-    parts = check_outputs(folder, findings)
-    for name, tables in parts.items():
-        if "runs" in tables and not (name == "headline" and "scratch" in parts):
-            check_runs(folder, tables, findings)
+    if "runs" in (tables := check_outputs(folder, findings)):
+        check_runs(folder, tables, findings)
     for note in dict.fromkeys(findings.notes):
         print(f"note: {note}")
     for problem in dict.fromkeys(findings.problems):

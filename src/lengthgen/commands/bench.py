@@ -5,10 +5,10 @@ import sys
 from importlib.util import find_spec
 from typing import Any
 
+from lengthgen.config.settings import Architecture, Member, Run
 from lengthgen.errors import LengthgenError, unknown
-from lengthgen.provenance import provenance
-from lengthgen.spec.settings import Architecture, Member, Run
-from lengthgen.spec.study import load_study
+from lengthgen.store.provenance import provenance
+from lengthgen.study import load_study
 from lengthgen.tasks import Task
 
 HEADLINE = "paper/3a"
@@ -29,7 +29,7 @@ def bench(quick: bool, as_json: bool, names: list[str] | None) -> None:
     import torch
 
     from lengthgen.bench.measure import Case, measure
-    from lengthgen.model.device import best_device, device_name
+    from lengthgen.training.devices import best_device, device_name
 
     device, results = best_device(), {}
     for name, run in runs.items():

@@ -4,13 +4,11 @@ import shutil
 from pathlib import Path
 
 from lengthgen.errors import LengthgenError
+from lengthgen.workflow import TEMPLATE
 
-PACKAGE = Path(__file__).parents[1]
-# A wheel carries the study's files inside the package; in a checkout they lie at its root.
-TEMPLATE = PACKAGE / "study" if (PACKAGE / "study").exists() else PACKAGE.parents[1]
 PATTERNS = (
     *("Snakefile", "params.yaml", "dvc.yaml", ".gitignore", ".dvc/config", ".dvc/.gitignore"),
-    *("config/*.*", "examples/*.py", "profiles/*/config.yaml", "workflow/rules/*.smk"),
+    *("config/*.*", "examples/*.py", "profiles/*/config.yaml"),
 )
 
 

@@ -3,25 +3,28 @@
 from itertools import groupby
 from typing import Any
 
-from lengthgen.spec.cost import cost_of, duration, time_left
-from lengthgen.spec.study import load_study
-from lengthgen.spec.trials import RUN_RECORD
+from lengthgen.analysis.claims import claims_of
+from lengthgen.config.cost import cost_of, duration, time_left
+from lengthgen.store import keeping
+from lengthgen.study import load_study
 
 
 def plan(**options: Any) -> None:
     study = load_study(options)
+    claims_of(study)
+    keeping.keep_and_restore()
     order = list(study.experiments)
     trials = sorted(study.trials, key=lambda trial: order.index(trial.experiment.name))
     print(f"{'experiment':<16}{'trained':>8}{'FLOP a run':>12}{'1 core':>11}{'1 H100':>11}  tasks")
     for experiment, group in groupby(trials, lambda trial: trial.experiment):
-        found = [(trial.folder / RUN_RECORD).exists() for trial in group]
+        found = [trial.is_trained() for trial in group]
         cost = cost_of(experiment)
         times = "".join(f"{duration(cost.seconds(device)):>11}" for device in ("cpu", "gpu"))
         tasks = ", ".join(f"{member.task.name} ({member.limit})" for member in experiment.group)
         trained = f"{sum(found)}/{len(found)}"
         print(f"{experiment.name:<16}{trained:>8}{cost.flops:>12.1e}{times}  {tasks}")
     runs = {trial.key: trial for trial in trials}.values()
-    left = [trial for trial in runs if not (trial.folder / RUN_RECORD).exists()]
+    left = [trial.experiment for trial in runs if not trial.is_trained()]
     print(f"\n{study.options.scale}: {len(runs)} runs, of which {len(runs) - len(left)} exist.")
     if left:
         print(f"Estimated: {time_left(left)}.")

@@ -6,85 +6,95 @@ from typing import Any
 
 import pandas as pd
 
-from lengthgen import outputs
 from lengthgen.analysis.schemas import TRIAL, Tables
-from lengthgen.analysis.tables import collect, parts_in, read_results, read_tables
+from lengthgen.analysis.tables import check_pooled, collect, holds_results, read_results
+from lengthgen.audit.checks import check_tables_intact
 from lengthgen.errors import LengthgenError
-from lengthgen.files import sha256
-from lengthgen.spec.steps import Part, parts_of, published_record
-from lengthgen.spec.study import PUBLISHED, Study, load_study
-from lengthgen.spec.trials import RUN_RECORD, Trial
+from lengthgen.store import keeping
+from lengthgen.store.files import read_record, sha256
+from lengthgen.store.locks import locked
+from lengthgen.store.outputs import published_record
+from lengthgen.store.trials import PUBLISHED, RUN_RECORD, UNFINISHED
+from lengthgen.study import Study, load_study
+from lengthgen.workflow import making
+from lengthgen.workflow.contents import Contents
 
 
 def publish(**options: Any) -> None:
     """Runs that are already published stay, so several machines can add to one folder."""
     study = load_study(options)
-    folder = PUBLISHED / study.options.scale
-    finished = [trial for trial in study.trials if all(map(Path.exists, trial.evaluations))]
-    if not finished:
+    keeping.keep_and_restore()
+    if not (finished := [trial for trial in study.trials if trial.is_finished()]):
         raise LengthgenError(f"no run of scale {study.options.scale} is finished")
-    published = _runs_in(folder)
-    for row in published:
-        if study.trial(row["experiment"]).settings_key != row["settings"]:
-            raise LengthgenError(
-                f"{folder}: {row['experiment']} was run with other settings than the config's, "
-                "and the two can't be mixed; restore the config, or move the folder away"
-            )
-    earlier = _study_of(study, folder, published)
-    for part in parts_of(earlier).values():
-        if part.name in parts_in(folder):
-            outputs.checked_tables(part)
+    folder = PUBLISHED / study.options.scale
+    with locked(UNFINISHED / "publishing.lock", str(PUBLISHED)):
+        pieces = [_read(folder)] if holds_results(folder) else []
+        rows = pieces[0]["runs"].to_dict("records") if pieces else []
+        for row in rows:
+            _check_poolable(study, folder, row)
+        earlier = {(row["experiment"], row["seed"]) for row in rows}
+        added = [trial for trial in finished if trial.name not in earlier]
+        records = [published_record(folder, row["run_sha256"]) for row in rows]
+        check_pooled(map(read_record, [*records, *(t.folder / RUN_RECORD for t in added)]))
 
-    added = [trial for trial in finished if trial not in earlier.trials]
-    order = list(study.experiments)
-    listed = sorted(map(_name, earlier.trials + added), key=lambda t: (order.index(t[0]), t[1]))
-    whole = study.of_tables(folder, listed)
-    parts = parts_of(whole)
-    merged = {name: _merged(part, added) for name, part in parts.items() if name != "setup"}
-
-    (folder / "runs").mkdir(parents=True, exist_ok=True)
-    for trial in added:
-        record = trial.folder / RUN_RECORD
-        shutil.copyfile(record, published_record(folder, sha256(record)))
-    for name, tables in merged.items():
-        outputs.save_tables(parts[name], tables)
-    outputs.make_tables(parts["setup"])
-    _draw(whole)
-    print(f"{folder}: added {len(added)} of its {len(listed)} results")
+        order = list(study.experiments)
+        names = sorted(
+            [*earlier, *(t.name for t in added)], key=lambda t: (order.index(t[0]), t[1])
+        )
+        contents = Contents(study, folder, [study.trial(*name) for name in names], from_runs=False)
+        pieces += [collect(added, contents.with_patterns)] if added else []
+        (folder / "runs").mkdir(parents=True, exist_ok=True)
+        for record in (trial.folder / RUN_RECORD for trial in added):
+            shutil.copyfile(record, published_record(folder, sha256(record)))
+        making.make_setup(contents)
+        _draw(contents, _merged(pieces, names))
+    print(f"{folder}: added {len(added)} of its {len(names)} results")
 
 
 def redraw(folder: Path) -> None:
-    if not parts_in(folder):
+    if not holds_results(folder):
         raise LengthgenError(f"{folder} holds no tables")
-    _draw(_study_of(load_study({"scale": folder.resolve().name}), folder, _runs_in(folder)))
+    study, tables = load_study({"scale": folder.resolve().name}), _read(folder)
+    trials = [study.trial(*name) for name in tables["runs"][TRIAL].to_numpy().tolist()]
+    contents = Contents(study, folder, trials, from_runs=False)
+    if not contents.setup.record_path.exists():  # format 1 recorded these under another name
+        contents.setup.record(contents.setup.key())
+    _draw(contents, tables)
     print(f"Figures are in {folder / 'figures'}.")
 
 
-def _runs_in(folder: Path) -> list[dict]:
-    return read_results(folder).get("runs", pd.DataFrame()).to_dict("records")
+def _read(folder: Path) -> Tables:
+    check_tables_intact(folder)
+    return read_results(folder)
 
 
-def _study_of(study: Study, folder: Path, runs: list[dict]) -> Study:
-    return study.of_tables(folder, [(row["experiment"], row["seed"]) for row in runs])
+def _check_poolable(study: Study, folder: Path, row: dict) -> None:
+    """A published run must be the very one that today's config and code would ask for."""
+    name = row["experiment"]
+    if name not in study.experiments or study.trial(name).settings_key != row["settings"]:
+        cause, remedy = "other settings than the config's", "restore the config"
+    else:
+        trial = study.trial(name, row["seed"])
+        if (trial.key, trial.accuracy_path.name) == (row["run"], row["evaluation"]):
+            return
+        cause = "other code for its tasks, its training or its tests"
+        remedy = "undo the edit, or show by `lengthgen certify` that it changes no number"
+    raise LengthgenError(
+        f"{folder}: {name} was run with {cause}, and the two can't be mixed; {remedy}, "
+        "or move the folder away to start a new one"
+    )
 
 
-def _merged(part: Part, added: list[Trial]) -> Tables:
-    folder, fresh = part.study.folder, [trial for trial in part.trials if trial in added]
-    pieces = [read_tables(folder, part.name)] if part.name in parts_in(folder) else []
-    pieces += [collect(part, fresh)] if fresh else []
-    order = pd.DataFrame(map(_name, part.trials), columns=TRIAL)
+def _merged(pieces: list[Tables], names: list[tuple[str, int]]) -> Tables:
+    order = pd.DataFrame(names, columns=TRIAL)
     return {
         name: order.merge(pd.concat(piece[name] for piece in pieces)) if "seed" in table else table
         for name, table in pieces[-1].items()
     }
 
 
-def _draw(study: Study) -> None:
-    parts = parts_of(study)
-    for part in parts.values():
-        outputs.make_figures(part)
-    outputs.make_claims(study, parts)
-
-
-def _name(trial: Trial) -> tuple[str, int]:
-    return trial.experiment.name, trial.seed
+def _draw(contents: Contents, tables: Tables) -> None:
+    making.make_tables(contents, tables)
+    for name in contents.figures:
+        making.make_figure(contents, name, tables)
+    making.make_verdicts(contents)

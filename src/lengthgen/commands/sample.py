@@ -29,7 +29,7 @@ def sample(task: str, length: int, count: int, seed: int, grid: int) -> None:
 
 
 def _own_tasks() -> dict[str, str]:
-    from lengthgen.spec.config import EXPERIMENTS  # pydantic is slow to import
-    from lengthgen.spec.study import read_experiments
+    from lengthgen.config.entries import EXPERIMENTS  # pydantic is slow to import
+    from lengthgen.study import read_experiments
 
     return read_experiments().tasks if EXPERIMENTS.exists() else {}

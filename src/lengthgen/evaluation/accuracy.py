@@ -3,24 +3,23 @@
 from typing import Any
 
 import numpy as np
-import torch
 
 from lengthgen.evaluation.scoring import exact_matches, greedy_answers
 from lengthgen.evaluation.test_sets import read_test_examples
 from lengthgen.model.llama import Llama
 from lengthgen.model.packing import Sequences
-from lengthgen.runs.store import load_weights
-from lengthgen.spec.trials import Trial, test_set_path
+from lengthgen.store.trials import Trial, test_set_path
 from lengthgen.tasks.examples import Examples
 from lengthgen.tasks.vocabulary import EOS, decode
 from lengthgen.training.start import initial_model
+from lengthgen.training.weights import Models
 
 COLUMNS = ["step", "task", "length", "n", "correct", "first_outcomes"]
 OUTCOMES_KEPT = 8  # a length, one by one, for an audit to decode again
 MISTAKES_KEPT = 3
 
 
-def evaluate_accuracy(trial: Trial, device: torch.device) -> dict[str, Any]:
+def evaluate_accuracy(models: Models, trial: Trial) -> dict[str, Any]:
     experiment, final = trial.experiment, trial.run.training.steps
     paths = [test_set_path(test_set) for test_set in trial.test_sets]
     early: dict[tuple[int, int], Examples] = {}
@@ -28,8 +27,7 @@ def evaluate_accuracy(trial: Trial, device: torch.device) -> dict[str, Any]:
     mistakes: list[dict] = []
     zero_shot = [0] if experiment.pretrained else []
     for step in reversed(zero_shot + trial.run.training.checkpoint_steps):
-        model = load_weights(trial.folder, step, device) if step else initial_model(trial.run)
-        model.to(device)
+        model = models.at(step) if step else models.holding(initial_model(trial.run).state_dict())
         for place, test_set in enumerate(trial.test_sets):
             for length in test_set.lengths:
                 if step == final:

@@ -3,38 +3,39 @@
 Both are taken at the main task's training limit, the longest length that every task is taught.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
+from lengthgen.config.settings import Member
 from lengthgen.evaluation.scoring import all_right, choose
 from lengthgen.evaluation.test_sets import draw_test_examples
-from lengthgen.model.attention import Reach, attention_pattern
-from lengthgen.model.device import autocast
-from lengthgen.model.llama import Attending, Llama
-from lengthgen.model.packing import Batch, Sequences
-from lengthgen.runs.store import load_weights
-from lengthgen.spec.settings import Member
-from lengthgen.spec.trials import Trial
+from lengthgen.model.attention import Layout
+from lengthgen.model.llama import Llama
+from lengthgen.model.packing import Sequences
+from lengthgen.model.precision import autocast, precision
 from lengthgen.tasks.vocabulary import HOLE, symbol
+from lengthgen.training.weights import Models
 
 PATTERN_EXAMPLES = 8
 PATTERN_HEADS = 3  # whose patterns are kept: those that the main task needs most
 
 
-def evaluate_circuits(trial: Trial, device: torch.device) -> dict[str, list]:
-    group, count = trial.experiment.group, trial.experiment.tests.circuit_examples
+def evaluate_circuits(models: Models, group: tuple[Member, ...], count: int) -> dict[str, Any]:
     probes = [
         Sequences.of(draw_test_examples(member.task, group[0].limit, count), place)
         for place, member in enumerate(group)
     ]
     aligned = aligned_examples(group, min(count, PATTERN_EXAMPLES))
     ablation, attention = [], []
-    for step in trial.run.training.checkpoint_steps:
-        model = load_weights(trial.folder, step, device)
+    for step in models.steps:
+        model = models.at(step)
         maps = [ablation_map(model, probe) for probe in probes]
         patterns = [attention_patterns(model, examples) for examples in aligned]
         for place, member in enumerate(group):
@@ -55,7 +56,7 @@ def evaluate_circuits(trial: Trial, device: torch.device) -> dict[str, list]:
         for member, examples, (first, *_) in zip(group, aligned, patterns, strict=True)
         for layer, head, _ in needed
     ]
-    return {"ablation": ablation, "attention": attention, "patterns": kept}
+    return {"examples": count, "ablation": ablation, "attention": attention, "patterns": kept}
 
 
 @torch.inference_mode()
@@ -64,33 +65,74 @@ def ablation_map(model: Llama, sequences: Sequences) -> NDArray[np.float64]:
     device = model.embedding.device
     batch = sequences.pack().to(device)
 
-    def accuracy(logits: Tensor) -> float:
-        return float(all_right(choose(model, logits).cpu().numpy(), sequences).mean())
+    def accuracy() -> float:
+        with autocast(device, precision(device, model.shape.width)):
+            return float(all_right(choose(model, model(batch)).cpu().numpy(), sequences).mean())
 
+    with _recording(model.blocks) as calls:
+        intact = accuracy()
     ablated = np.zeros((model.shape.layers, model.shape.heads))
-    with autocast(device, model.shape.width):
-        for layer, (attending, heads) in enumerate(_layers(model, batch)):
-            means = _mean_by_position(heads, batch.positions[attending.reach.last])
+    with ExitStack() as lower_layers:
+        for layer, (block, _, output) in enumerate(calls):
             for head in range(model.shape.heads):
-                changed = heads.clone()
-                changed[:, head] = means[:, head]
-                x = model.block(layer).finish(attending.residual, changed)
-                ablated[layer, head] = accuracy(model(batch, x, start=layer + 1))
-        return accuracy(model(batch)) - ablated
+                with block.attention.register_forward_hook(partial(_ablate, head)):
+                    ablated[layer, head] = accuracy()
+            lower_layers.enter_context(_replaying(block, output))
+    return intact - ablated
+
+
+def _ablate(head: int, _: nn.Module, arguments: tuple, heads: Tensor) -> None:
+    """Each position gets its own mean."""
+    layout = arguments[-1]
+    positions = layout.select(layout.positions)
+    counts = positions.bincount()
+    sums = heads.new_zeros(len(counts), heads.shape[-1], dtype=torch.float32)
+    sums.index_add_(0, positions, heads[:, head].float())
+    heads[:, head] = (sums / counts[:, None])[positions]
 
 
 @torch.inference_mode()
 def attention_patterns(model: Llama, sequences: Sequences) -> list[NDArray[np.float32]]:
     """For each example, its weights (layers, heads, tokens, tokens)."""
     batch = sequences.pack().to(model.embedding.device)
-    batch = batch._replace(scored=torch.arange(len(batch.tokens), device=batch.tokens.device))
+    everywhere = torch.arange(len(batch.tokens), device=batch.tokens.device)
+    with _recording(block.get_submodule("attention") for block in model.blocks) as calls:
+        model(batch._replace(scored=everywhere))
+    weights = torch.stack([_weights(module, *arguments) for module, arguments, _ in calls])
     sizes = ((sequences.tokens != HOLE).sum(axis=1) - 1).tolist()
-    reaches = [Reach.of(positions, model.frequencies) for positions in batch.positions.split(sizes)]
-    by_layer = [
-        list(map(attention_pattern, a.query.split(sizes), a.key_value.split(sizes), reaches))
-        for a, _ in _layers(model, batch)
-    ]
-    return [torch.stack(layers).cpu().numpy() for layers in zip(*by_layer, strict=True)]
+    examples = weights.transpose(1, 2).cpu().split(sizes, dim=2)
+    return [example[..., :size].numpy() for example, size in zip(examples, sizes, strict=True)]
+
+
+def _weights(attention: nn.Module, query: Tensor, key_value: Tensor, layout: Layout) -> Tensor:
+    """(tokens, heads, positions). Attention over one-hot values gives its own weights."""
+    size, pieces = query.shape[-1], []
+    channels = torch.arange(size, device=query.device)
+    for start in range(0, int(layout.positions.max()) + 1, size):
+        probe = key_value.clone()
+        probe[:, 1] = layout.positions[:, None, None] == start + channels
+        pieces.append(attention(query, probe, layout))
+    return torch.cat(pieces, -1)
+
+
+@contextmanager
+def _recording(modules: Iterable[nn.Module]) -> Iterator[list[tuple[Any, tuple, Tensor]]]:
+    """Yields a list that gets each call's module, arguments and output."""
+    calls: list[tuple[Any, tuple, Tensor]] = []
+    with ExitStack() as hooks:
+        for module in modules:
+            hooks.enter_context(module.register_forward_hook(lambda *call: calls.append(call)))
+        yield calls
+
+
+@contextmanager
+def _replaying(block: Any, output: Tensor) -> Iterator[None]:
+    """A block below the ablated one need not be computed again."""
+    block.forward = lambda *_: output
+    try:
+        yield
+    finally:
+        del block.forward
 
 
 def attention_difference(one: list[NDArray], other: list[NDArray]) -> NDArray[np.float64]:
@@ -112,23 +154,6 @@ def aligned_examples(group: tuple[Member, ...], count: int) -> list[Sequences]:
     differing = sum((pool.prompt[:, :width] != pools[0].prompt[:, :width]).sum(1) for pool in pools)
     closest = np.argsort(differing, kind="stable")[:count]
     return [Sequences.of(pool, place)[closest] for place, pool in enumerate(pools)]
-
-
-def _layers(model: Llama, batch: Batch) -> Iterator[tuple[Attending, Tensor]]:
-    """One forward pass that pauses at each layer's heads, so lower layers are computed once."""
-    x, reach = model.embedding[model.symbols], Reach.of(batch.positions, model.frequencies)
-    for layer in range(model.shape.layers):
-        attending = model.attending(layer, x, batch, reach)
-        heads = attending.heads()
-        yield attending, heads
-        x = model.block(layer).finish(attending.residual, heads)
-
-
-def _mean_by_position(heads: Tensor, positions: Tensor) -> Tensor:
-    counts = positions.bincount()
-    sums = heads.new_zeros(len(counts), *heads.shape[1:], dtype=torch.float32)
-    sums.index_add_(0, positions, heads.float())
-    return (sums / counts[:, None, None])[positions].to(heads.dtype)
 
 
 def _cells(values: NDArray) -> list[tuple[int, int, float]]:

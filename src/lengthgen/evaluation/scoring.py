@@ -9,11 +9,12 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lengthgen.model.device import autocast, token_budget
 from lengthgen.model.llama import Llama
 from lengthgen.model.packing import Sequences
+from lengthgen.model.precision import autocast, precision
 from lengthgen.tasks.examples import Examples
 from lengthgen.tasks.vocabulary import EOS, HOLE, Tokens
+from lengthgen.training.devices import token_budget
 
 OVERRUN = 4  # tokens that a decoded answer may run past the longest right one
 
@@ -33,8 +34,8 @@ def all_right(predicted: Tokens, sequences: Sequences) -> NDArray[np.bool_]:
 def predictions(model: Llama, sequences: Sequences) -> Tokens:
     """The model's choice for every scored token, given the tokens before it."""
     device = model.embedding.device
-    chunks = sequences.chunks(token_budget(device, model.shape, len(model.embedding)))
-    with autocast(device, model.shape.width):
+    chunks = sequences.chunks(token_budget(model))
+    with autocast(device, precision(device, model.shape.width)):
         choices = [choose(model, model(chunk.pack().to(device))) for chunk in chunks]
     return torch.cat(choices).cpu().numpy()
 

@@ -1,13 +1,14 @@
 """Fixed test sets. The examples of a task at a length are the same in every experiment."""
 
 import zipfile
+import zlib
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from lengthgen.errors import LengthgenError
-from lengthgen.files import atomically
-from lengthgen.spec.settings import TestSet
+from lengthgen.config.settings import TestSet
+from lengthgen.store.files import Damaged, atomically
 from lengthgen.tasks import Task
 from lengthgen.tasks.examples import Examples
 
@@ -40,5 +41,13 @@ def read_test_examples(path: Path, length: int) -> Examples:
             return Examples(
                 *(npz.get(f"{length}/{name}") for name in ("prompt", "answer", "scored"))
             )
-    except (zipfile.BadZipFile, ValueError, EOFError) as error:
-        raise LengthgenError(f"{path} is damaged; delete it to have it made again") from error
+    except (zipfile.BadZipFile, zlib.error, OSError, ValueError, EOFError) as error:
+        raise Damaged(f"{path} is missing or damaged") from error
+
+
+def ensure_test_set(test_set: TestSet, path: Path) -> None:
+    """Write it unless it is there and whole."""
+    with suppress(zipfile.BadZipFile, zlib.error, OSError), zipfile.ZipFile(path) as npz:
+        if npz.testzip() is None:
+            return
+    write_test_set(test_set, path)

@@ -14,9 +14,9 @@ from matplotlib.figure import Figure
 from lengthgen.analysis.measures import of
 from lengthgen.analysis.schemas import Tables, write_csv
 from lengthgen.analysis.wording import rounded
+from lengthgen.config.entries import FigureSpec
 from lengthgen.figures import ablations, circuits, curves, style, tasks
-from lengthgen.spec.config import FigureSpec
-from lengthgen.spec.steps import figure_paths
+from lengthgen.store.outputs import figure_paths
 
 
 class Kind(NamedTuple):

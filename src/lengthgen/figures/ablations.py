@@ -13,8 +13,8 @@ from matplotlib.patches import Patch, Rectangle
 from lengthgen.analysis import measures
 from lengthgen.analysis.measures import all_learned, final, of
 from lengthgen.analysis.schemas import CHECKPOINT, TRIAL, Tables
+from lengthgen.config.entries import FigureSpec
 from lengthgen.figures import style
-from lengthgen.spec.config import FigureSpec
 
 HATCH = "//////"
 LENGTHS = ["main_length", "aux_length"]

@@ -12,8 +12,8 @@ from matplotlib.ticker import MaxNLocator
 from lengthgen.analysis.measures import circuit_course, correlation_with_gap, of
 from lengthgen.analysis.schemas import Tables
 from lengthgen.analysis.wording import signed
+from lengthgen.config.entries import FigureSpec
 from lengthgen.figures import style
-from lengthgen.spec.config import FigureSpec
 
 MAP_CHECKPOINTS = 4
 DIFFERENCES = {

@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from lengthgen.analysis.measures import all_learned, final, of
 from lengthgen.analysis.schemas import CHECKPOINT, TRIAL, Tables
+from lengthgen.config.entries import FigureSpec
 from lengthgen.figures import style
-from lengthgen.spec.config import FigureSpec
 from lengthgen.tasks import FAMILIES
 from lengthgen.tasks.wording import in_words
 
@@ -53,7 +53,7 @@ def _arms(spec: FigureSpec, panel: str) -> dict[str, str]:
 def draw(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     panels = _panels(spec)
     entries = {
-        name: len(_arms(spec, name)) + (rows["role"] == "aux").any()
+        name: len(_arms(spec, str(name))) + int((rows["role"] == "aux").any())
         for name, rows in data.query("arm == 'own'").groupby("panel")
     }
     room = max(entries.values())
@@ -87,7 +87,7 @@ def draw_idea(data: pd.DataFrame, spec: FigureSpec) -> Figure:
 
 def _panel(ax: Axes, rows: pd.DataFrame, spec: FigureSpec) -> dict[str, Any]:
     """Returns the legend's entries."""
-    own, entries = rows[rows["arm"] == "own"], {}
+    own, entries = rows[rows["arm"] == "own"], dict[str, Any]()
     first = own.iloc[0]
     limit = first["train_length"]
     ax.axvspan(limit, first["horizon"], color=style.SHADE, linewidth=0, zorder=0)

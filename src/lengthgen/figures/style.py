@@ -16,8 +16,8 @@ from matplotlib.legend_handler import HandlerTuple
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
-from lengthgen.files import atomically
-from lengthgen.spec.config import FigureSpec
+from lengthgen.config.entries import FigureSpec
+from lengthgen.store.files import atomically
 
 WIDTH = 5.5  # inches: the text width of a NeurIPS paper
 # Okabe and Ito's palette, which colour-blind readers can tell apart. A role keeps its hue.

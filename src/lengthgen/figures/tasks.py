@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from lengthgen.analysis.measures import of
 from lengthgen.analysis.schemas import Tables
+from lengthgen.config.entries import FigureSpec
 from lengthgen.figures import style
-from lengthgen.spec.config import FigureSpec
 from lengthgen.tasks.wording import in_words
 
 NODE = r"\[\d+\]"

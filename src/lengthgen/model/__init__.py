@@ -1,1 +1,1 @@
-"""One Llama over packed batches, for training from scratch and for pretrained weights."""
+"""The definition: a plain PyTorch Llama. Edit it here, and nowhere else."""

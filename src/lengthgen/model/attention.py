@@ -1,98 +1,54 @@
-"""Causal attention within each example of a packed batch, with RoPE applied on the way.
+"""Causal attention within each example of a packed batch."""
 
-`attention_pattern` is the definition, in plain PyTorch. `attend` gives the same result from a
-fused kernel that never looks at the pairs of tokens that packing masks out.
-"""
-
-from functools import cache
-from importlib import import_module
-from types import ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
-from torch import Tensor
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from lengthgen.model.packing import Batch
 
 
-class Reach(NamedTuple):
-    """Which keys each query sees, and how far RoPE turns each token."""
+class Layout(NamedTuple):
+    """What a block knows of its tokens, besides the residual stream."""
 
-    rotation: Tensor  # (tokens, head size) cosine and sine, alternating
-    first: Tensor  # (queries,) the first token of the query's example
-    last: Tensor  # (queries,) the query's own token
+    tokens: Tensor  # (tokens,)
+    positions: Tensor  # (tokens,) restarts at 0 with each example
+    rotation: Tensor  # (tokens, head size / 2, 2) the cosine and sine of each angle
+    wanted: Tensor | None = None  # the tokens whose outputs are needed, if not all are
 
     @classmethod
-    def of(cls, positions: Tensor, frequencies: Tensor) -> "Reach":
-        angles = positions[:, None] * frequencies
-        tokens = torch.arange(len(positions), device=positions.device)
-        rotation = torch.stack([angles.cos(), angles.sin()], -1).flatten(1)
-        return cls(rotation, tokens - positions, tokens)
+    def of(cls, batch: Batch, angles: Tensor) -> "Layout":
+        return cls(batch.tokens, batch.positions, torch.stack([angles.cos(), angles.sin()], -1))
 
-    def only(self, queries: Tensor) -> "Reach":
-        return Reach(self.rotation, self.first[queries], self.last[queries])
+    def select(self, x: Tensor) -> Tensor:
+        """The rows of the wanted tokens."""
+        return x if self.wanted is None else x.index_select(0, self.wanted)
 
 
-def attention_pattern(query: Tensor, key_value: Tensor, reach: Reach) -> Tensor:
-    """The weights (heads, queries, tokens). Its size is quadratic, so give it few examples."""
+class Attention(nn.Module):
+    """(tokens, heads, size) and (tokens, 2, key heads, size) give (wanted tokens, heads, size)."""
 
-    def pairs(x: Tensor) -> Tensor:
-        return torch.view_as_complex(x.float().unflatten(-1, (-1, 2)))
+    def forward(self, query: Tensor, key_value: Tensor, layout: Layout) -> Tensor:
+        key, value = key_value.unbind(1)
+        query, key = rotate(query, layout.rotation), rotate(key, layout.rotation)
 
-    turns = pairs(reach.rotation)[:, None]
-    queries, keys = pairs(query) * turns[reach.last], pairs(key_value[:, 0]) * turns
-    keys = keys.repeat_interleave(queries.shape[1] // keys.shape[1], dim=1)
-    scores = torch.einsum("qhc,khc->hqk", queries, keys.conj()).real * query.shape[-1] ** -0.5
-    token = torch.arange(len(keys), device=keys.device)
-    seen = (reach.first[:, None] <= token) & (token <= reach.last[:, None])
-    return scores.masked_fill(~seen, -torch.inf).softmax(-1)
+        examples, positions = (layout.positions == 0).cumsum(0) - 1, layout.positions
+        grid = int(examples[-1]) + 1, int(positions.max()) + 1
 
+        def padded(x: Tensor) -> Tensor:
+            """(examples, heads, positions, size). Padding comes last, so no token sees it."""
+            rows = x.new_zeros(*grid, *x.shape[1:]).index_put((examples, positions), x)
+            return rows.transpose(1, 2)
 
-def attend(query: Tensor, key_value: Tensor, reach: Reach) -> Tensor:
-    """(queries, heads, size) and (tokens, 2, key heads, size) give (queries, heads, size)."""
-    return _Attend.apply(query, key_value, *reach)
-
-
-class _Attend(torch.autograd.Function):
-    @staticmethod
-    def forward(
-        ctx: Any, query: Tensor, key_value: Tensor, rotation: Tensor, first: Tensor, last: Tensor
-    ) -> Tensor:
-        inputs = [query, key_value, rotation, first, last]
-        kernel = _opaque_forward if torch.compiler.is_compiling() else _forward
-        output, log_sums = kernel(inputs)
-        ctx.save_for_backward(*inputs, output, log_sums)
-        return output
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        kernel = _opaque_backward if torch.compiler.is_compiling() else _backward
-        d_query, d_key_value = kernel([gradient, *ctx.saved_tensors])
-        return d_query, d_key_value, None, None, None
+        heads = F.scaled_dot_product_attention(
+            padded(query), padded(key), padded(value), is_causal=True, enable_gqa=True
+        )
+        return layout.select(heads[examples, :, positions])
 
 
-@cache
-def _kernels(device: torch.device) -> ModuleType:
-    return import_module(f"lengthgen.model.kernels.attention_{device.type}")
-
-
-def _forward(tensors: list[Tensor]) -> list[Tensor]:
-    return _kernels(tensors[0].device).forward(*(tensor.contiguous() for tensor in tensors))
-
-
-def _backward(tensors: list[Tensor]) -> list[Tensor]:
-    return _kernels(tensors[0].device).backward(*(tensor.contiguous() for tensor in tensors))
-
-
-# torch.compile needs the kernels as custom operators. Eager code skips that slower dispatch.
-_opaque_forward = torch.library.custom_op("lengthgen::attend", _forward, mutates_args=())
-_opaque_backward = torch.library.custom_op("lengthgen::attend_backward", _backward, mutates_args=())
-
-
-@_opaque_forward.register_fake
-def _(tensors: list[Tensor]) -> list[Tensor]:
-    query, _, rotation, *_ = tensors
-    return [query.new_empty(query.shape), rotation.new_empty(query.shape[:2])]
-
-
-@_opaque_backward.register_fake
-def _(tensors: list[Tensor]) -> list[Tensor]:
-    return [tensor.new_empty(tensor.shape) for tensor in tensors[1:3]]
+def rotate(x: Tensor, rotation: Tensor) -> Tensor:
+    """Turn each pair of neighbouring channels."""
+    cos, sin = rotation[:, None].unbind(-1)
+    even, odd = x.unflatten(-1, (-1, 2)).unbind(-1)
+    return torch.stack([even * cos - odd * sin, even * sin + odd * cos], -1).flatten(-2).to(x.dtype)

@@ -5,9 +5,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lengthgen.config.settings import Architecture
 from lengthgen.errors import LengthgenError
 from lengthgen.model.llama import Llama
-from lengthgen.spec.settings import Architecture
 
 CONFIG_NAMES = {
     "width": "hidden_size",
@@ -33,7 +33,7 @@ BLOCK_NAMES = {
 
 def architecture_from(config: dict[str, Any]) -> Architecture:
     """Read a `config.json`, and refuse what our model would compute differently."""
-    rope = config.get("rope_parameters") or config.get("rope_scaling") or {}
+    rope = (config.get("rope_parameters") or {}) | (config.get("rope_scaling") or {})
     plain = {
         "model_type": "llama",
         "hidden_act": "silu",
@@ -41,7 +41,10 @@ def architecture_from(config: dict[str, Any]) -> Architecture:
         "mlp_bias": False,
         "rope_type": "default",
         "type": "default",
-        "head_dim": config.get("hidden_size", 0) // config.get("num_attention_heads", 1),
+        "partial_rotary_factor": 1,
+        "quantization_config": None,
+        "sliding_window": None,
+        "head_dim": config.get("hidden_size", 0) // (config.get("num_attention_heads") or 1),
     }
     for name, allowed in plain.items():
         if (found := (config | rope).get(name)) not in (None, allowed):
@@ -62,6 +65,13 @@ def config_of(model: Llama) -> dict[str, Any]:
     }
 
 
+def expected_shapes(shape: Architecture, vocabulary: int) -> dict[str, list[int]]:
+    """Of their weights, by name."""
+    with torch.device("meta"):
+        model = Llama(shape, torch.arange(1), vocabulary)
+    return {name: list(weight.shape) for name, weight in _theirs(model).items()}
+
+
 def weights_from(theirs: dict[str, Tensor], shape: Architecture) -> dict[str, Tensor]:
     return {
         ours: torch.cat([_reorder(name, theirs[name], 2, shape.head_size // 2) for name in names])
@@ -70,9 +80,18 @@ def weights_from(theirs: dict[str, Tensor], shape: Architecture) -> dict[str, Te
 
 
 def weights_of(model: Llama) -> dict[str, Tensor]:
-    state = model.state_dict()
+    if extra := model.state_dict().keys() - {"symbols", *_names(model.shape)}:
+        raise LengthgenError(f"Transformers' Llama has no place for {min(extra)}")
     return {
         name: _reorder(name, part, model.shape.head_size // 2, 2).clone()
+        for name, part in _theirs(model).items()
+    }
+
+
+def _theirs(model: Llama) -> dict[str, Tensor]:
+    state = model.state_dict()
+    return {
+        name: part
         for ours, names in _names(model.shape).items()
         for name, part in zip(names, state[ours].chunk(len(names)), strict=True)
     }

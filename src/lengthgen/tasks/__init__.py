@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -41,22 +41,16 @@ class Task:
     name: str
     grid: int | None = None  # the side of a maze task's grid
     file: str | None = None  # for a user's own task, the Python file that defines it
+    source: bytes = field(default=b"", repr=False)  # as first read, whatever happens to the file
 
     @classmethod
     def named(cls, name: str, grid: int = 8, files: Mapping[str, str] | None = None) -> Task:
         """A built-in task, or one of a user's `files`."""
         if files and name in files:
-            return cls(name, file=files[name])
+            return cls(name, file=files[name], source=Path(files[name]).read_bytes())
         if name not in FAMILIES:
             raise LengthgenError(unknown("task", name, [*FAMILIES, *(files or ())]))
         return cls(name, grid if FAMILIES[name] == "mazes" else None)
-
-    @property
-    def source(self) -> Path:
-        """The file whose code makes this task's examples."""
-        if self.file:
-            return Path(self.file)
-        return Path(__file__).with_name(f"{FAMILIES[self.name]}.py")
 
     @property
     def lengths(self) -> range:

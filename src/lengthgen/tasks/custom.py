@@ -1,8 +1,9 @@
 """Users' own tasks: a plain function from a random generator and a length to two strings."""
 
-import runpy
+import sys
 from collections.abc import Callable
 from functools import cache
+from types import ModuleType
 
 import numpy as np
 from numpy.random import Generator
@@ -18,14 +19,14 @@ TRIES_A_LENGTH = 4
 
 
 def generate(task: Task, rng: Generator, count: int, lengths: range) -> Examples:
-    function, drawn = _function(task, task.source.read_bytes()), draw_lengths(rng, count, lengths)
+    function, drawn = _function(task), draw_lengths(rng, count, lengths)
     pairs = [_example(task, function, rng, length) for length in drawn.tolist()]
     return Examples(_matrix([pair[0] for pair in pairs]), _matrix([pair[1] for pair in pairs]))
 
 
 def check(task: Task, lengths: range) -> None:
     """Try a task at every length, twice from the same seed."""
-    function = _function(task, task.source.read_bytes())
+    function = _function(task)
     for length in lengths:
         first, second = (
             [_example(task, function, rng, length) for _ in range(TRIES_A_LENGTH)]
@@ -36,10 +37,14 @@ def check(task: Task, lengths: range) -> None:
 
 
 @cache
-def _function(task: Task, source: bytes) -> Function:
-    """Loaded once for each version of its file."""
+def _function(task: Task) -> Function:
+    """From the source that its key names, and not from its file."""
+    name = f"lengthgen_own_{task.name}"
+    sys.modules[name] = ModuleType(name)
+    names = vars(sys.modules[name])
+    names["__file__"] = task.file
     try:
-        names = runpy.run_path(str(task.source))
+        exec(compile(task.source, str(task.file), "exec"), names)
     except Exception as error:
         raise _broken(task, f"can't be loaded: {error!r}") from error
     if task.name not in names:

@@ -1,1 +1,1 @@
-"""Batches, the optimisation step, and the Lightning loop around them."""
+"""Batches, the optimiser, the Lightning module, and training a run safely to its end."""

@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from lengthgen.config.settings import Member
 from lengthgen.model.packing import Sequences
-from lengthgen.spec.settings import Member
 
 TRAINING_STREAM = 0  # test sets draw from another
 BLOCK_EXAMPLES = 2048  # small batches are made many at a time, to spread NumPy's overhead

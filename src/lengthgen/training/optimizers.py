@@ -1,15 +1,21 @@
-"""AdamW, Muon and the learning-rate schedule."""
+"""The optimiser, which is AdamW with Muon for the blocks' matrices, and the rate's schedule."""
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch.optim.adamw import adamw
 
+from lengthgen.config.settings import Optimizer
+from lengthgen.errors import LengthgenError
+from lengthgen.fast.graphs import Graphed, can_graph
 from lengthgen.model.llama import Llama
-from lengthgen.spec.settings import Optimizer
+
+MUON_MOMENTUM = 0.95
+Group = dict[str, Any]
 
 
 def rate_factor(step: int, steps: int, settings: Optimizer) -> float:
@@ -20,52 +26,105 @@ def rate_factor(step: int, steps: int, settings: Optimizer) -> float:
     return warm * (settings.final_rate + (1 - settings.final_rate) * cosine)
 
 
-def build_optimizers(model: Llama, settings: Optimizer) -> list[torch.optim.Optimizer]:
-    """Rates are tensors, so that a CUDA graph sees them change. `peak` is each one's maximum."""
-    device = model.embedding.device
-
-    def group(weights: list[Any], peak: float, decay: float) -> dict[str, Any]:
-        rate = torch.tensor(peak, device=device)
-        return {"params": weights, "peak": peak, "lr": rate, "weight_decay": decay}
-
+def parameter_groups(model: Llama, settings: Optimizer) -> list[Group]:
+    """Norm gains have no weight decay. Muon, where it has a rate, takes the blocks' matrices."""
     gains = [weight for weight in model.parameters() if weight.ndim == 1]
     tables = [weight for weight in (model.embedding, model.head) if weight is not None]
     matrices = [weight for weight in model.blocks.parameters() if weight.ndim == 2]
-    decayed = tables if settings.muon_rate else tables + matrices
-    adamw = torch.optim.AdamW(
-        [group(decayed, settings.rate, settings.weight_decay), group(gains, settings.rate, 0)],
-        betas=settings.betas,
-        eps=settings.eps,
-        fused=True,
-        capturable=device.type == "cuda",
-    )
-    if not settings.muon_rate:
-        return [adamw]
-    return [adamw, Muon([group(matrices, settings.muon_rate, settings.weight_decay)])]
+    groups: list[Group] = [
+        {"name": "decayed", "params": tables if settings.muon_rate else tables + matrices},
+        {"name": "gains", "params": gains, "weight_decay": 0},
+    ]
+    if settings.muon_rate:
+        groups.append({"name": "muon", "params": matrices, "lr": settings.muon_rate})
+    for group in groups:
+        group["params"] = [weight for weight in group["params"] if weight.requires_grad]
+    held = {weight for group in groups for weight in group["params"]}
+    for name, weight in model.named_parameters():
+        if weight.requires_grad and weight not in held:
+            raise LengthgenError(
+                f"no optimiser holds the parameter {name}, so it would never be trained; "
+                "give it a group in training/optimizers.py"
+            )
+    return groups
 
 
-class Muon(torch.optim.Optimizer):
-    """`torch.optim.Muon`, with the matrices of one shape orthogonalised in one batch."""
+class AdamWMuon(torch.optim.Optimizer):
+    """Clips the gradient and updates every weight. On a GPU that is one launch, and no wait.
 
-    def __init__(self, groups: Iterable[dict[str, Any]], momentum: float = 0.95) -> None:
-        super().__init__(groups, {"momentum": momentum})
+    One optimiser and not two, so that Lightning counts one step.
+    """
+
+    def __init__(self, model: Llama, settings: Optimizer) -> None:
+        defaults = {"lr": settings.rate, "weight_decay": settings.weight_decay, "fused": True}
+        super().__init__(parameter_groups(model, settings), defaults)
+        self.settings, self.device = settings, model.embedding.device
+        self.weights = [weight for group in self.param_groups for weight in group["params"]]
+        # All gradients share one buffer, so that clipping and clearing are one operation each.
+        sizes = [weight.numel() for weight in self.weights]
+        self.gradient = torch.zeros(sum(sizes), device=self.device)
+        self.gradients = list(map(Tensor.view_as, self.gradient.split(sizes), self.weights))
+        self.update = Graphed(self._update) if can_graph(model) else self._update
+
+    def zero_grad(self, set_to_none: bool = False) -> None:
+        self.gradient.zero_()
+        for weight, gradient in zip(self.weights, self.gradients, strict=True):
+            weight.grad = gradient
+
+    def step(self, closure: Callable | None = None) -> Any:
+        loss = closure() if closure else None
+        # Rates are tensors, so that a CUDA graph sees them change.
+        self.update(*(torch.full((), g["lr"], device=self.device) for g in self.param_groups))
+        return loss
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> Any:
-        for group in self.param_groups:
-            by_shape = defaultdict(list)
-            for weight in group["params"]:
-                by_shape[weight.shape].append(weight)
-            for (rows, columns), weights in by_shape.items():
-                gradients = torch.stack([weight.grad for weight in weights])
-                state = self.state[weights[0]]
-                if not state:
-                    state["velocity"] = torch.zeros_like(gradients)
-                state["velocity"].lerp_(gradients, 1 - group["momentum"])
-                updates = _orthogonalised(gradients.lerp_(state["velocity"], group["momentum"]))
-                updates = updates * (group["lr"] * max(1, rows / columns) ** 0.5)
-                torch._foreach_mul_(weights, 1 - group["lr"] * group["weight_decay"])
-                torch._foreach_sub_(weights, updates.contiguous().unbind())
+    def _update(self, *rates: Tensor) -> None:
+        self.gradient *= (self.settings.clip / (self.gradient.norm() + 1e-6)).clamp(max=1)
+        for group, rate in zip(self.param_groups, rates, strict=True):
+            if group["name"] == "muon":
+                muon(group["params"], self.state, rate, group["weight_decay"])
+            else:
+                self._adamw(group["params"], rate, group["weight_decay"])
+
+    def _adamw(self, weights: list[Any], rate: Tensor, weight_decay: float) -> None:
+        states = [self.state[weight] for weight in weights]
+        for weight, state in zip(weights, states, strict=True):
+            if not state:
+                state.update(exp_avg=torch.zeros_like(weight), exp_avg_sq=torch.zeros_like(weight))
+                state["step"] = weight.new_zeros(())
+        adamw(
+            weights,
+            [weight.grad for weight in weights],
+            [state["exp_avg"] for state in states],
+            [state["exp_avg_sq"] for state in states],
+            [],
+            [state["step"] for state in states],
+            fused=True,
+            capturable=self.device.type == "cuda",
+            amsgrad=False,
+            maximize=False,
+            beta1=self.settings.betas[0],
+            beta2=self.settings.betas[1],
+            lr=rate,
+            weight_decay=weight_decay,
+            eps=self.settings.eps,
+        )
+
+
+def muon(weights: list[Any], states: dict, rate: Tensor, weight_decay: float) -> None:
+    """A step of `torch.optim.Muon`, with the matrices of one shape orthogonalised in one batch."""
+    by_shape = defaultdict(list)
+    for weight in weights:
+        by_shape[weight.shape].append(weight)
+    for (rows, columns), alike in by_shape.items():
+        gradients = torch.stack([weight.grad for weight in alike])
+        if not (state := states[alike[0]]):
+            state["velocity"] = torch.zeros_like(gradients)
+        state["velocity"].lerp_(gradients, 1 - MUON_MOMENTUM)
+        updates = _orthogonalised(gradients.lerp_(state["velocity"], MUON_MOMENTUM))
+        updates = updates * (rate * max(1, rows / columns) ** 0.5)
+        torch._foreach_mul_(alike, 1 - rate * weight_decay)
+        torch._foreach_sub_(alike, updates.contiguous().unbind())
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:

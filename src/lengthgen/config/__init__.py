@@ -1,0 +1,1 @@
+"""YAML to validated settings, and settings to experiments. Imports no torch, and writes nothing."""

@@ -1,0 +1,1 @@
+"""Optional accelerators. Each stands in for one operation of `model/`, where it agrees with it."""

@@ -1,0 +1,1 @@
+"""One page with the verdicts and every figure."""

@@ -1,1 +1,0 @@
-"""From config files to validated experiments, runs and their keys. Imports no torch."""

@@ -1,0 +1,1 @@
+"""What is on disk: keys, records and whole files. Imports no torch."""
