@@ -14,7 +14,7 @@ from lengthgen.analysis.claims import KINDS
 from lengthgen.analysis.measures import circuit_course, correlation_with_gap, final
 from lengthgen.analysis.tables import read_results, read_verdicts
 from lengthgen.figures.verdicts import draw_verdicts
-from lengthgen.files import sha256
+from lengthgen.store.files import sha256
 from lengthgen.tasks.wording import group_in_words
 
 ROOT = Path(__file__).parents[1]
