@@ -1,6 +1,11 @@
-"""The rules come from the installed package. Rules of your own go below the `include`."""
+"""The rules come from the installed package. Rules of your own go at the end."""
 
 from lengthgen.workflow import RULES
 
 
 include: RULES
+
+
+rule all:
+    input:
+        rules.figures.input,

@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 import torch
-from helpers import FIGURES, edit, run
+from helpers import FIGURES, PAIR, edit, run, shrink
 
 from lengthgen.commands.init import init
 
@@ -35,6 +35,22 @@ def smoke_study(tmp_path_factory):
     init(folder)
     run(*FIGURES, "--config", "scale=smoke", cwd=folder, HF_HUB_OFFLINE="1")
     return folder
+
+
+@pytest.fixture(scope="session")
+def pair_study(tmp_path_factory):
+    """The same with one pair of tasks, for tests that run the workflow again."""
+    init(folder := tmp_path_factory.mktemp("pair"))
+    shrink(folder, PAIR)
+    run(*FIGURES, cwd=folder)
+    return folder
+
+
+@pytest.fixture
+def pair_copy(pair_study, tmp_path, monkeypatch):
+    shutil.copytree(pair_study, tmp_path / "copy", ignore=shutil.ignore_patterns(".snakemake"))
+    monkeypatch.chdir(tmp_path / "copy")
+    return tmp_path / "copy"
 
 
 @pytest.fixture

@@ -2,9 +2,11 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
 import time
+from itertools import islice
 from pathlib import Path
 
 import torch
@@ -12,6 +14,10 @@ import torch
 from lengthgen.config.settings import Architecture, Member
 from lengthgen.model.llama import Llama
 from lengthgen.tasks import Task
+from lengthgen.training.batches import batches
+from lengthgen.training.gradients import Gradients
+from lengthgen.training.optimizers import AdamWMuon
+from lengthgen.training.start import accelerated
 
 ROOT = Path(__file__).parents[1]
 
@@ -22,6 +28,8 @@ ENVIRONMENT = os.environ | {
 }
 ENVIRONMENT["CUDA_VISIBLE_DEVICES"] = ""
 FIGURES = ("snakemake", "--cores", "all", "figures")
+ADD = "experiments:\n  add: {recipe: arithmetic, main: {reverse_add: 2}}\n"
+PAIR = "experiments:\n  pair: {recipe: strings, main: {copy: 2}, aux: {reverse: 4}}\n"
 
 
 def run(*command, cwd=None, check=True, **variables):
@@ -63,6 +71,26 @@ def edit(path, old, new):
     text = Path(path).read_text()
     assert old in text
     Path(path).write_text(text.replace(old, new))
+
+
+def own_code(folder=Path()):
+    """A copy of the package and its rules to edit. Returns the variable that selects it."""
+    shutil.copytree(ROOT / "src", folder / "code/src")
+    shutil.copytree(ROOT / "workflow", folder / "code/workflow")
+    return {"PYTHONPATH": str((folder / "code/src").absolute())}
+
+
+def plain_loop(model, members, settings, size, factors, data_seed=0):
+    """Training without Lightning. Yields each step's loss."""
+    optimizer = AdamWMuon(accelerated(model, members), settings)
+    gradients, peaks = Gradients(model, optimizer), [g["lr"] for g in optimizer.param_groups]
+    stream = islice(batches(members, size, data_seed), len(factors))
+    for sequences, factor in zip(stream, factors, strict=True):
+        for weights, peak in zip(optimizer.param_groups, peaks, strict=True):
+            weights["lr"] = peak * factor
+        loss = gradients(sequences)
+        optimizer.step()
+        yield loss
 
 
 def group(**limits):

@@ -9,7 +9,7 @@ from helpers import FIGURES, edit, run
 from lengthgen.analysis.claims import claims_of
 from lengthgen.cli import main
 from lengthgen.errors import LengthgenError
-from lengthgen.store.keys import source_key
+from lengthgen.store.ledger import syntax_hash
 from lengthgen.study import load_study
 from lengthgen.training.start import initial_model
 
@@ -40,7 +40,7 @@ def keys(**options):
             SCALES,
             "steps: 20\n",
             "steps: 0\n",
-            "steps: Input should be greater than or equal to 1, not 0",
+            "steps: Input should be greater than or equal to 1, not '0'",
         ),
         (
             SCALES,
@@ -76,6 +76,21 @@ def keys(**options):
         (EXPERIMENTS, "recipe: multiplication", "recipe: times", "unknown recipe 'times'"),
         (EXPERIMENTS, "alone: 4d", "alone: 3d", "3d already names another experiment"),
         (EXPERIMENTS, "  3c:", "  3c; rm -r x:", "can't be a name"),
+        (EXPERIMENTS, "  3c:", "  length:", "`length` names a column"),
+        ("params.yaml", "scale: smoke", "scale: 2024-13-45", "unknown scale '2024-13-45'"),
+        ("params.yaml", "device: auto", "device: gpu", "device: .*'auto', 'cpu' or 'cuda'"),
+        (SCALES, "steps: 20\n", "steps: 1000000000000\n", "steps: .* less than or equal to"),
+        (SCALES, "batch: 16\n      checkpoints: 4", "batch: 1000000000", "batch: .* less than"),
+        (SCALES, "width: 32, layers: 2,", "width: 1048576, layers: 2,", "width: .* less than"),
+        (SCALES, "width: 32, layers: 2,", "width: 16384, layers: 256,", "parameters; allowed"),
+        (SCALES, "{rate: 0.01, muon_rate: 0.02}", "{rate: .nan}", "rate: "),
+        (SCALES, "mazes: {like: arithmetic}", "mazes: {like: arith}", "recipe 'smoke.arith'"),
+        (
+            "config/figures.yaml",
+            "same operands\n  experiments: [3b]",
+            "same operands\n  experiments: [3c]",
+            "kind patterns needs 3c to have `circuits: true`",
+        ),
         (EXPERIMENTS, "  3c:", "\t3c:", r"experiments.yaml, line \d+"),
         (
             "config/claims.yaml",
@@ -104,7 +119,7 @@ def test_a_mistake_is_one_line_that_names_it(path, old, new, message):
 @pytest.mark.parametrize(
     ("option", "message"),
     [
-        ("scale=laptp", "unknown scale 'laptp' (did you mean 'laptop'?); allowed: laptop, paper"),
+        ("scale=laptp", "unknown scale 'laptp' (did you mean 'laptop'?); allowed: laptop, work"),
         ("sedes=2", "unknown key 'sedes'"),
         ("seeds=0", "seeds: 0 is out of range; allowed: 1 to 100"),
     ],
@@ -121,6 +136,32 @@ def test_windows_files_and_other_spellings_give_the_same_runs():
     for path in [*Path("config").glob("*.yaml"), Path("params.yaml")]:
         path.write_bytes(b"\xef\xbb\xbf" + path.read_bytes().replace(b"\n", b"\r\n"))
     assert keys(scale="paper") == expected
+
+
+def test_names_that_look_like_numbers_stay_as_typed():
+    entry = "{recipe: strings, main: {copy: 2}}"
+    names = ["007", "1_2", "1e3", "0x10", "no"]
+    EXPERIMENTS.write_text(EXPERIMENTS.read_text() + "".join(f"  {n}: {entry}\n" for n in names))
+    assert set(names) <= set(load_study().experiments)
+
+
+def test_aliases_that_multiply_are_refused_within_a_small_memory():
+    levels = [f"a{n}: &a{n} [{', '.join([f'*a{n - 1}'] * 9)}]" for n in range(1, 12)]
+    SCALES.write_text("\n".join(["a0: &a0 [x]", *levels]))
+    result = run("sh", "-c", "ulimit -v 2000000; lengthgen plan", check=False)
+    assert result.returncode == 1 and "too many values" in result.stdout
+
+
+def test_a_model_too_large_for_the_machine_is_refused(capsys, monkeypatch):
+    monkeypatch.setattr("lengthgen.training.devices.memory_bytes", lambda: 8e9)
+    edit(SCALES, "width: 32, layers: 2,", "width: 8192, layers: 16,")
+    assert main(["train", "4a", "--device", "cpu"]) == 1
+    assert "GB of memory, and there are 8" in capsys.readouterr().err
+
+
+def test_a_change_to_a_recipe_reaches_those_that_are_like_it():
+    edit(SCALES, "{rate: 0.01, muon_rate: 0.02}", "{rate: 0.003, muon_rate: 0.02}")
+    assert {e.training.optimizer.rate for e in load_study().experiments.values()} == {0.003}
 
 
 @pytest.mark.parametrize(
@@ -162,8 +203,8 @@ def test_a_setting_renames_only_the_runs_that_it_affects():
 def test_code_is_keyed_by_its_meaning_on_every_python():
     source = b'def f(x, *, y=1.5):\n    return f"{x!r:>{y}} a" if x else [None, "", ...]\n'
     dressed = b'def f(x,*,y=1.50):#c\n "D"\n return (f\'{x!r:>{y}} a\' if x else [None,"",...])'
-    assert source_key(source) == source_key(dressed) == "d027019a30a42767"
-    assert source_key(source) != source_key(source.replace(b"1.5", b"2.5"))
+    assert syntax_hash(source) == syntax_hash(dressed) == "d027019a30a42767"
+    assert syntax_hash(source) != syntax_hash(source.replace(b"1.5", b"2.5"))
 
 
 def test_sample_prints_json_lines(capsys):

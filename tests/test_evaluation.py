@@ -2,23 +2,19 @@
 
 import copy
 import re
-from itertools import islice
 
 import numpy as np
 import pytest
 import torch
-from helpers import group, rows_of, tiny_llama
-from lengthgen.training.step import Step
+from helpers import group, plain_loop, rows_of, tiny_llama
 
 from lengthgen.bench import usual
 from lengthgen.config.settings import Optimizer, TestSet
 from lengthgen.evaluation import circuits
 from lengthgen.evaluation.scoring import exact_matches, greedy_matches
 from lengthgen.evaluation.test_sets import draw_test_examples, read_test_examples, write_test_set
-from lengthgen.model import device as devices
 from lengthgen.model.packing import Sequences
 from lengthgen.tasks.vocabulary import decode
-from lengthgen.training.batches import batches
 
 GROUP = group(copy=5, mqar=6, shortest_path=4)
 CPU = torch.device("cpu")
@@ -27,9 +23,8 @@ CPU = torch.device("cpu")
 @pytest.fixture(scope="module")
 def half_trained():
     model = tiny_llama(layers=2, heads=2)
-    step = Step(model, Optimizer(rate=0.01, muon_rate=0.02))
-    for index, sequences in enumerate(islice(batches(GROUP, 48, 0), 300)):
-        step(sequences, min(1, index / 20, (300 - index) / 100))
+    factors = [min(1, index / 20, (300 - index) / 100) for index in range(300)]
+    list(plain_loop(model, GROUP, Optimizer(rate=0.01, muon_rate=0.02), 48, factors))
     return model
 
 
@@ -60,7 +55,7 @@ def test_a_test_set_reads_back_as_drawn(tmp_path, member):
 
 
 def test_ablation_map_equals_forward_hooks(half_trained, device, monkeypatch):
-    monkeypatch.setattr(devices, "precision", lambda *_: torch.float32)
+    monkeypatch.setattr(circuits, "precision", lambda *_: torch.float32)
     sequences = Sequences.of(draw_test_examples(GROUP[0].task, 5, 100), 0)
     twin, (tokens, labels) = usual.transformers_twin(half_trained), usual.padded(sequences, CPU)
 
@@ -90,9 +85,7 @@ def test_ablation_finds_the_only_head_that_is_wired_in(layer, head):
     model, members = tiny_llama(layers=2, heads=2), group(copy=1)
     wired = torch.zeros(2, 2, 32)
     wired[layer, head] = 1
-    step = Step(model, Optimizer(rate=0.005))
-    for sequences in islice(batches(members, 64, 0), 150):
-        step(sequences, 1)
+    for _ in plain_loop(model, members, Optimizer(rate=0.005), 64, [1] * 150):
         for block, mask in zip(model.blocks, wired.flatten(1), strict=True):
             block.output.weight.data *= mask
     drops = circuits.ablation_map(

@@ -6,22 +6,23 @@ import random
 import shutil
 import signal
 import subprocess
+import sys
 import time
-from contextlib import chdir
+from contextlib import chdir, suppress
 from pathlib import Path
 
+import pandas as pd
 import pytest
 import torch
-from helpers import ENVIRONMENT, FIGURES, edit, run, shrink, wait_for
+from helpers import ADD, ENVIRONMENT, FIGURES, edit, run, shrink, wait_for
 
+from lengthgen.cli import main
 from lengthgen.store.files import read_record
 from lengthgen.store.trials import UNFINISHED
 from lengthgen.study import load_study
 from lengthgen.training import callbacks
-from lengthgen.training.train import train
 
 pytestmark = pytest.mark.slow
-ADD = "experiments:\n  add: {recipe: arithmetic, main: {reverse_add: 2}}\n"
 
 
 @pytest.fixture
@@ -36,7 +37,7 @@ def train_and_save_often(folder):
     torch.set_num_threads(1)
     callbacks.SAVE_SECONDS = 0.02  # so that many kills land inside a write
     with chdir(folder):
-        train(load_study().trial("add"))
+        sys.exit(main(["train", "add"]))
 
 
 def started():
@@ -90,8 +91,51 @@ def test_the_same_command_carries_on_after_snakemake_is_killed(trial):
     snakemake.kill()
     snakemake.wait()
     Path("config/experiments.yaml").write_text(ADD + "  bad: {recipe: strings, main: {copy: 2}}")
-    diverging = " strings: {<<: *smoke, optimizer: {rate: 1e30}}"
-    edit("config/scales.yaml", " strings: *smoke", diverging)
+    diverging = " strings: {like: arithmetic, optimizer: {rate: 1e30}}"
+    edit("config/scales.yaml", " strings: {like: arithmetic}", diverging)
     failed = run(*FIGURES, check=False)
     assert failed.returncode == 1 and "bad seed 43: the loss turned NaN" in failed.stdout
-    assert trial.accuracy_path.exists() and "add seed 43: step" not in failed.stdout
+    assert trial.accuracy_path.exists() and Path("results/smoke/figures/add.png").exists()
+
+
+def killed(command, when, stop, whole_group):
+    """Every process that it started has ended when this returns."""
+    options = {"env": ENVIRONMENT, "start_new_session": True, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, stderr=subprocess.STDOUT, **options) as snakemake:
+        wait_for(lambda: snakemake.poll() is not None or when())
+        with suppress(ProcessLookupError):
+            (os.killpg if whole_group else os.kill)(snakemake.pid, stop)
+        snakemake.communicate()
+
+
+@pytest.mark.parametrize("moment", range(4))
+def test_after_a_kill_at_any_moment_success_means_current(pair_copy, moment):
+    """Counted from the first new run's end, so that the moments fall among the later jobs."""
+    command, chance = (*FIGURES, "--config", "seeds=2"), random.Random(moment)
+    delay, trained = moment * chance.uniform(0.5, 1.5), []
+
+    def is_time():
+        if not trained and len(list(Path("results/runs").glob("*/run.json"))) > 2:
+            trained.append(time.monotonic())
+        return trained and time.monotonic() >= trained[0] + delay
+
+    killed(command, is_time, (signal.SIGKILL, signal.SIGINT)[moment % 2], whole_group=moment != 2)
+    run(*command)
+    for table in ("tables/runs.csv", "figures/pair.csv", "effects.csv"):
+        assert set(pd.read_csv(f"results/smoke/{table}")["seed"]) == {43, 44}
+    assert main(["audit", "results/smoke"]) == 0
+
+
+def test_a_run_keeps_the_code_that_its_key_names(study_folder):
+    Path("own.py").write_text(
+        source := "def own(rng, n):\n    return f'{rng.integers(9)}=', 'a' * n\n"
+    )
+    shrink(study_folder, "tasks: {own: own.py}\n" + ADD.replace("reverse_add", "own"))
+    trial = load_study().trial("add")
+    expected = finished_weights(trial)
+    shutil.rmtree(trial.folder)
+    process = started()
+    wait_for((UNFINISHED / f"{trial.key}.holder").exists)
+    Path("own.py").write_text(source.replace("'a'", "'b'"))
+    process.join()
+    assert read_record(trial.folder / "run.json")["weights"] == expected

@@ -3,10 +3,11 @@
 import pytest
 import torch
 import torch.nn.functional as F
-from lengthgen.model.layers import RMSNorm, lookup, swiglu
 from torch.testing import assert_close
 
-from lengthgen.model.attention import Reach, attend, attention_pattern
+from lengthgen.fast.kernels import pointwise_cpu
+from lengthgen.fast.stand_ins import FusedAttention, lookup
+from lengthgen.model.attention import Attention, Layout
 
 
 def assert_same_with_gradients(fast, plain, inputs, tolerance=2e-5):
@@ -31,33 +32,33 @@ def assert_same_with_gradients(fast, plain, inputs, tolerance=2e-5):
 def test_attention(device, sizes, heads, key_heads, size, dtype, share_asking):
     positions = torch.cat([torch.arange(count) for count in sizes]).to(device)
     asking = torch.randperm(len(positions))[: max(1, int(share_asking * len(positions)))].sort()[0]
-    reach = Reach.of(positions, torch.rand(size // 2, device=device)).only(asking.to(device))
-    query = torch.randn(len(asking), heads, size).to(device, dtype)
+    angles = positions[:, None] * torch.rand(size // 2, device=device)
+    rotation = torch.stack([angles.cos(), angles.sin()], -1)
+    layout = Layout(positions, positions, rotation, wanted=asking.to(device))
+    query = torch.randn(len(positions), heads, size).to(device, dtype)
     key_value = torch.randn(len(positions), 2, key_heads, size).to(device, dtype)
-
-    def plain(query, key_value):
-        values = key_value[:, 1].float().repeat_interleave(heads // key_heads, dim=1)
-        weights = attention_pattern(query, key_value, reach)
-        return torch.einsum("hqk,khc->qhc", weights, values).to(dtype)
-
-    tolerance = 2e-5 if dtype == torch.float32 else 4e-2
-    assert_same_with_gradients(lambda *x: attend(*x, reach), plain, [query, key_value], tolerance)
-
-
-def test_rms_norm(device):
-    norm = RMSNorm(48, 1e-6).to(device)
-    norm.weight.data.normal_()
     assert_same_with_gradients(
-        lambda x, _: norm(x),
+        lambda *x: FusedAttention()(*x, layout),
+        lambda *x: Attention()(*(part.float() for part in x), layout).to(dtype),
+        [query, key_value],
+        2e-5 if dtype == torch.float32 else 4e-2,
+    )
+
+
+def test_rms_norm():
+    assert_same_with_gradients(
+        lambda x, gain: pointwise_cpu.RMSNorm.apply(x, gain, 1e-6),
         lambda x, gain: x * (x.square().mean(1, keepdim=True) + 1e-6).rsqrt() * gain,
-        [torch.randn(37, 48, device=device), norm.weight],
+        [torch.randn(37, 48), torch.randn(48)],
     )
 
 
 @pytest.mark.parametrize("spread", [1, 100])
-def test_swiglu(device, spread):
-    gate_up = torch.cat([spread * torch.randn(37, 48), torch.randn(37, 48)], 1).to(device)
-    assert_same_with_gradients(swiglu, lambda x: F.silu(x[:, :48]) * x[:, 48:], [gate_up])
+def test_swiglu(spread):
+    gate_up = torch.cat([spread * torch.randn(37, 48), torch.randn(37, 48)], 1)
+    assert_same_with_gradients(
+        pointwise_cpu.SwiGLU.apply, lambda x: F.silu(x[:, :48]) * x[:, 48:], [gate_up]
+    )
 
 
 def test_lookup(device):

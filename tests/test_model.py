@@ -10,6 +10,7 @@ from lengthgen.bench.usual import transformers_twin
 from lengthgen.model.packing import with_filler
 from lengthgen.pretrained.convert import architecture_from, weights_from
 from lengthgen.training.batches import batches
+from lengthgen.training.start import accelerated
 
 MIXED = group(reverse_add=9, mqar=12, dfs_trace=10)
 
@@ -26,8 +27,10 @@ def unpacked(twin, sequences):
 @pytest.mark.parametrize(
     "changes", [{}, {"layers": 1}, {"key_heads": 2, "tied": True}, {"heads": 1, "rope_base": 100}]
 )
-def test_logits_loss_and_gradients_equal_transformers(device, changes):
+@pytest.mark.parametrize("fast", [False, True])
+def test_logits_loss_and_gradients_equal_transformers(device, changes, fast):
     model = tiny_llama(**changes).to(device)
+    model = accelerated(model, MIXED) if fast else model
     twin, sequences = transformers_twin(model), next(batches(MIXED, 12, 0))
     logits, targets = unpacked(twin, sequences)
     batch = sequences.pack().to(device)

@@ -4,15 +4,22 @@ import json
 
 import pytest
 import torch
-from helpers import group, rows_of, tiny_llama
+from helpers import edit, group, rows_of, tiny_llama
+from huggingface_hub.errors import GatedRepoError
 from torch.testing import assert_close
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
+from lengthgen.analysis.tables import collect
+from lengthgen.cli import main
 from lengthgen.config.settings import Pretrained
 from lengthgen.errors import LengthgenError
 from lengthgen.model.packing import Batch
+from lengthgen.pretrained import fetching
+from lengthgen.pretrained.fetching import Checkpoint
 from lengthgen.pretrained.loading import load_pretrained
 from lengthgen.pretrained.saving import save_pretrained
+from lengthgen.store.files import read_record
+from lengthgen.study import load_study
 from lengthgen.tasks.vocabulary import FIRST_NODE, TAGS, decode, encode
 from lengthgen.training.batches import batches
 
@@ -79,6 +86,11 @@ def test_a_folder_that_transformers_saved_in_shards_loads(tmp_path):
         ({"rope_scaling": {"rope_type": "llama3"}}, "rope_type is 'llama3'"),
         ({"attention_bias": True}, "attention_bias"),
         ({"num_hidden_layers": 4}, "incomplete weights"),
+        ({"num_hidden_layers": 2}, "model.layers.2.* no such weight"),
+        ({"intermediate_size": 48}, r"as \[64, 96\], and config.json gives \[64, 48\]"),
+        ({"tie_word_embeddings": True}, "output head of its own"),
+        ({"head_dim": 32}, "head_dim is 32"),
+        ({"vocab_size": 100}, "more tokens in tokenizer.json"),
     ],
 )
 def test_what_we_would_compute_differently_is_refused(tmp_path, change, message):
@@ -93,6 +105,46 @@ def test_a_model_that_cannot_be_fetched_is_named(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(LengthgenError, match="can't fetch nobody/nothing at revision step-1"):
         load_pretrained(Pretrained(name="nobody/nothing", revision="step-1"), 128, 0)
+
+
+def test_a_folder_that_we_cannot_use_is_named_as_such(tmp_path):
+    with pytest.raises(LengthgenError, match="there is no such folder"):
+        Checkpoint(Pretrained(name=str(tmp_path / "mistyped")))
+    save_pretrained(tiny_llama(), tmp_path)
+    (tmp_path / "model.safetensors").rename(tmp_path / "pytorch_model.bin")
+    with pytest.raises(LengthgenError, match=r"never unpickle \.bin"):
+        Checkpoint(Pretrained(name=str(tmp_path)))
+
+
+def test_a_gated_model_is_named_as_such(study_folder, monkeypatch):
+    def gated(*_, **__):
+        raise GatedRepoError.__new__(GatedRepoError)
+
+    monkeypatch.setattr(fetching, "snapshot_download", gated)
+    with pytest.raises(LengthgenError, match="it is gated"):
+        Checkpoint(Pretrained(name="maker/model"))
+
+
+def test_a_study_keeps_one_commit_of_a_branch_that_moves(study_folder, monkeypatch):
+    branch = {"main": "aaa"}
+    for commit, layers in (("aaa", 1), ("bbb", 2)):
+        save_pretrained(tiny_llama(layers=layers), study_folder / "hub" / commit)
+    monkeypatch.setattr(
+        fetching,
+        "snapshot_download",
+        lambda _, revision, **__: f"hub/{branch.get(revision, revision)}",
+    )
+    edit("config/scales.yaml", "model: {name: stand-in}", "model: {name: maker/model-1M}")
+    for seed in (43, 44):
+        assert main(["train", "15_alone", "--seed", str(seed)]) == 0
+        record = read_record(load_study().trial("15_alone", seed).folder / "run.json")
+        assert (record["hub_commit"], record["shape"]["layers"]) == ("aaa", 1)
+        branch["main"] = "bbb"
+
+    (study_folder / "models.lock").unlink()
+    assert main(["train", "15_alone", "--seed", "45"]) == 0
+    with pytest.raises(LengthgenError, match="started from commit bbb"):
+        collect([load_study().trial("15_alone", seed) for seed in (43, 45)], ())
 
 
 def test_nope_cannot_be_exported(tmp_path):

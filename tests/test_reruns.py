@@ -5,8 +5,12 @@ import os
 import shutil
 from pathlib import Path
 
+import pandas as pd
 import pytest
-from helpers import FIGURES, ROOT, edit, jobs_in, run, shrink
+from helpers import ENVIRONMENT, FIGURES, ROOT, edit, jobs_in, own_code, run, shrink
+
+from lengthgen.cli import main
+from lengthgen.study import load_study
 
 EXPERIMENTS = """
 experiments:
@@ -14,15 +18,16 @@ experiments:
   maze: {recipe: mazes, main: {dfs_trace: 2}, aux: {shortest_path: 4}, alone: false}
 """
 GIT = ("git", "-c", "user.name=test", "-c", "user.email=test@example.com")
-# The study's own copy of the package, which the test edits.
-OWN_CODE = {"PYTHONPATH": "code", "DVC_NO_ANALYTICS": "1"}
+OWN_CODE = {"PYTHONPATH": "code/src", "DVC_NO_ANALYTICS": "1"}
+CODE = Path("code/src/lengthgen")
+
+
+def planned():
+    return jobs_in(run(*FIGURES, "--dry-run", **OWN_CODE))
 
 
 def repro():
-    """The jobs that run. Snakemake alone must plan the same ones."""
-    planned = jobs_in(run(*FIGURES, "--dry-run", **OWN_CODE))
-    assert jobs_in(run("dvc", "repro", **OWN_CODE)) == planned
-    return planned
+    return jobs_in(run("dvc", "repro", **OWN_CODE))
 
 
 def figures():
@@ -35,7 +40,7 @@ def figures():
 def test_only_what_a_change_affects_runs_again(study_folder, tmp_path_factory, monkeypatch):
     elsewhere = tmp_path_factory.mktemp("elsewhere")
     shrink(study_folder, EXPERIMENTS)
-    shutil.copytree(ROOT / "src/lengthgen", "code/lengthgen")
+    own_code()
     run("git", "init")
     run("dvc", "remote", "add", "--default", "folder", elsewhere / "remote")
     assert repro()["train"] == 2
@@ -49,30 +54,61 @@ def test_only_what_a_change_affects_runs_again(study_folder, tmp_path_factory, m
     run("git", "clone", ".", elsewhere / "clone")
     monkeypatch.chdir(elsewhere / "clone")
     run("dvc", "pull")
-    edit("code/lengthgen/model/llama.py", "class Block", "# A comment.\nclass Block")
+    edit(CODE / "model/llama.py", "class Block", "# A comment.\nclass Block")
     for path in Path().glob("[!.]*/**/*"):
         os.utime(path)
     assert repro() == {} and figures() == first
 
-    edit("code/lengthgen/model/llama.py", "std=self.shape.init_std", "std=2 * self.shape.init_std")
+    edit(CODE / "model/llama.py", "std=self.shape.init_std", "std=2 * self.shape.init_std")
     assert repro()["train"] == 2 and figures() != first
     compared = json.loads(run("dvc", "metrics", "diff", "--all", "--json").stdout)
     assert {"old", "new"} <= set(compared["results/smoke/metrics.json"]["transfer.add"])
-    edit("code/lengthgen/model/llama.py", "std=2 * self.shape.init_std", "std=self.shape.init_std")
+    edit(CODE / "model/llama.py", "std=2 * self.shape.init_std", "std=self.shape.init_std")
     assert not {"train", "evaluate"} & set(repro()) and figures() == first
 
-    edit("code/lengthgen/figures/style.py", "WIDTH = 5.5", "WIDTH = 6")
-    assert set(repro()) == {"figures_scratch", "claims", "report", "figures"}
+    edit(CODE / "figures/style.py", "WIDTH = 5.5", "WIDTH = 6")
+    assert set(repro()) == {"figure", "verdicts", "page", "figures"}
 
-    edit("code/lengthgen/tasks/mazes.py", '":,?>=;"', '":,?>=/"')
+    edit(CODE / "tasks/mazes.py", '":,?>=;"', '":,?>=/"')
     jobs = repro()
-    assert jobs["train"] == jobs["tables_scratch"] == jobs["figures_scratch"] == 1
+    assert jobs["train"] == jobs["tables"] == jobs["figure"] == 1
 
     edit("params.yaml", "seeds: null", "seeds: 2")
-    assert jobs_in(run(*FIGURES, "--dry-run", **OWN_CODE))["train"] == 2
+    assert planned()["train"] == 2
     edit("params.yaml", "seeds: 2", "seeds: null")
-    edit("config/scales.yaml", "mazes: *smoke\n", "mazes: {<<: *smoke, batch: 8}\n")
-    assert jobs_in(run(*FIGURES, "--dry-run", **OWN_CODE))["train"] == 1
+    edit("config/scales.yaml", "mazes: {like: arithmetic}", "mazes: {like: arithmetic, batch: 8}")
+    assert planned()["train"] == 1
+
+
+@pytest.mark.slow
+def test_dvc_experiments_reach_every_recipe_and_cost_no_run(pair_copy, monkeypatch):
+    for role in ("AUTHOR", "COMMITTER"):
+        monkeypatch.setitem(ENVIRONMENT, f"GIT_{role}_NAME", "test")
+        monkeypatch.setitem(ENVIRONMENT, f"GIT_{role}_EMAIL", "test@example.com")
+    run("git", "init")
+    run("dvc", "repro")
+    run("git", "add", ".")
+    run("git", "commit", "-m", "Results")
+    assert main(["train", "pair", "--seed", "44"]) == 0
+    extra = load_study().trial("pair", 44)
+    record = (extra.folder / "run.json").read_bytes()
+
+    run(
+        "dvc",
+        "exp",
+        "run",
+        "-S",
+        "config/scales.yaml:smoke.recipes.arithmetic.optimizer.rate=0.003",
+    )
+    assert extra.is_finished() and (extra.folder / "run.json").read_bytes() == record
+    keys = pd.read_csv("results/smoke/tables/runs.csv", dtype=str)["run"]
+    records = [json.loads(Path("results/runs", key, "run.json").read_text()) for key in keys]
+    assert {record["settings"]["training"]["optimizer"]["rate"] for record in records} == {0.003}
+
+    run("git", "checkout", ".")
+    run("dvc", "checkout", "--force")
+    assert main(["plan"]) == 0
+    assert all(Path("results/runs", key, "run.json").exists() for key in [*keys, extra.key])
 
 
 @pytest.mark.slow

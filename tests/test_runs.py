@@ -1,38 +1,41 @@
-"""Training a run through Lightning: resuming, faults, and sharing GPUs."""
+"""Training a run through Lightning: stock parts, resuming and faults."""
 
 import errno
 import shutil
-from contextlib import ExitStack
-from itertools import islice
 from pathlib import Path
-from threading import Event, Thread
 from types import SimpleNamespace
 
+import pandas as pd
 import pytest
 import torch
-from helpers import edit
-from lengthgen.training.step import Step
+from helpers import edit, plain_loop
+from lightning.pytorch import Trainer
+from lightning.pytorch.callbacks import EarlyStopping, LearningRateMonitor, ModelCheckpoint
+from lightning.pytorch.loggers import CSVLogger
 from torch.testing import assert_close
 
+from lengthgen.api import new_learner
 from lengthgen.errors import LengthgenError
-from lengthgen.model.precision import best_device
 from lengthgen.store.files import read_record
 from lengthgen.store.trials import UNFINISHED, weights_path
 from lengthgen.study import load_study
 from lengthgen.training import callbacks
-from lengthgen.training.batches import batches
-from lengthgen.training.devices import claim_place
+from lengthgen.training import train as training
+from lengthgen.training.gradients import Gradients
 from lengthgen.training.optimizers import rate_factor
 from lengthgen.training.start import initial_model
-from lengthgen.training.train import train
 from lengthgen.training.weights import load_weights, save_tensors
 
+CPU = torch.device("cpu")
 ONE_STEP = 1e-9  # seconds
 
 
+def train(trial, *max_time, device=CPU):
+    return training.train(trial, device, *max_time)
+
+
 @pytest.fixture
-def trial(study_folder, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+def trial(study_folder):
     return load_study().trial("3a")
 
 
@@ -49,16 +52,42 @@ def uninterrupted(trial):
 
 
 @pytest.mark.parametrize("experiment", ["3a", "15a"])  # Muon, and AdamW alone
-def test_lightning_adds_nothing_to_a_plain_loop_and_resumes(study_folder, experiment):
+def test_lightning_adds_nothing_to_a_plain_loop_and_resumes(study_folder, device, experiment):
     trial = load_study().trial(experiment)
-    settings, model = trial.run.training, initial_model(trial.run).to(best_device())
-    step = Step(model, settings.optimizer)
-    for index, batch in enumerate(islice(batches(trial.run.group, settings.batch, 0), 20)):
-        step(batch, rate_factor(index, settings.steps, settings.optimizer))
-    assert not train(trial, ONE_STEP) and not train(trial, ONE_STEP) and train(trial)
-    tolerance = 1e-3 * torch.cuda.is_available()  # bit for bit on a CPU
-    found = load_weights(trial.folder, device=best_device()).state_dict()
+    settings, model = trial.run.training, initial_model(trial.run).to(device)
+    factors = [rate_factor(step, 20, settings.optimizer) for step in range(20)]
+    list(plain_loop(model, trial.run.group, settings.optimizer, settings.batch, factors))
+    assert [train(trial, limit, device=device) for limit in (ONE_STEP, ONE_STEP, 99)] == [0, 0, 1]
+    tolerance = 1e-3 * (device.type == "cuda")  # bit for bit on a CPU
+    found = load_weights(trial.folder, device=device).state_dict()
     assert_close(found, model.state_dict(), atol=tolerance, rtol=0)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_stock_loggers_and_callbacks_work(trial):
+    def fitted(*callbacks, **options):
+        trainer = Trainer(
+            accelerator="cpu",
+            logger=CSVLogger("."),
+            log_every_n_steps=1,
+            callbacks=list(callbacks),
+            max_steps=20,
+        )
+        trainer.fit(learner := new_learner("3a"), **options)
+        return trainer, learner
+
+    saver = ModelCheckpoint("saved", "{step}", every_n_train_steps=10, save_top_k=-1)
+    trainer, learner = fitted(LearningRateMonitor("step"), saver)
+    logged = pd.read_csv(Path(trainer.logger.log_dir, "metrics.csv"))
+    assert trainer.global_step == 20
+    assert logged["loss"].dropna().tolist() == pytest.approx(learner.losses.tolist())
+    assert logged.filter(like="muon").max().item() == pytest.approx(0.02)
+    train(trial)
+    expected = load_weights(trial.folder).state_dict()
+    assert_close(learner.model.state_dict(), expected, atol=0, rtol=0)
+    _, resumed = fitted(ckpt_path="saved/step=10.ckpt")
+    assert_close(resumed.model.state_dict(), expected, atol=0, rtol=0)
+    assert fitted(EarlyStopping("loss"))[0].global_step == 20
 
 
 def test_stopping_after_every_step_changes_no_bit(trial):
@@ -71,12 +100,15 @@ def test_stopping_after_every_step_changes_no_bit(trial):
 
 
 @pytest.mark.parametrize("damaged", ["resume.safetensors", "run/weights/step-5.safetensors"])
-def test_a_truncated_checkpoint_is_trained_again(trial, damaged):
+@pytest.mark.parametrize(
+    "spoil", [lambda data: data[:-100], lambda data: data[:-8192] + bytes(4096) + data[-4096:]]
+)
+def test_a_damaged_checkpoint_is_trained_again(trial, damaged, spoil):
     expected = uninterrupted(trial)
     for _ in range(7):
         train(trial, ONE_STEP)
     path = UNFINISHED / trial.key / damaged
-    path.write_bytes(path.read_bytes()[:-100])
+    path.write_bytes(spoil(path.read_bytes()))
     assert train(trial) and hashes(trial) == expected
 
 
@@ -84,9 +116,9 @@ def test_a_model_that_is_slow_to_save_is_saved_less_often(trial, monkeypatch):
     clock, saved_at = [0], []
     monkeypatch.setattr(callbacks, "time", SimpleNamespace(monotonic=lambda: clock[0]))
 
-    def step_for_20_seconds(*_):
+    def step_for_20_seconds(*arguments, step=Gradients.__call__):
         clock[0] += 20
-        return torch.zeros(())
+        return step(*arguments)
 
     def save_for_5_seconds(path, tensors):
         if path.name.startswith("resume"):
@@ -94,7 +126,7 @@ def test_a_model_that_is_slow_to_save_is_saved_less_often(trial, monkeypatch):
             clock[0] += 5
         save_tensors(path, tensors)
 
-    monkeypatch.setattr(Step, "__call__", step_for_20_seconds)
+    monkeypatch.setattr(Gradients, "__call__", step_for_20_seconds)
     monkeypatch.setattr(callbacks, "save_tensors", save_for_5_seconds)
     assert train(trial) and saved_at == [2, 10, 18]
 
@@ -131,18 +163,3 @@ def test_weights_that_are_not_the_runs_own_are_refused(trial):
     shutil.copy(weights_path(trial.folder, 5), weights_path(trial.folder, 20))
     with pytest.raises(LengthgenError, match="not the file that this run wrote"):
         load_weights(trial.folder)
-
-
-def test_jobs_spread_over_gpus_and_wait_when_all_are_full(tmp_path, monkeypatch):
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    cards, placed = {"large": 80e9, "small": 24e9}, Event()
-
-    def one_more():
-        with claim_place(cards):
-            placed.set()
-
-    with ExitStack() as jobs:
-        assert [jobs.enter_context(claim_place(cards)) for _ in range(5)] == [0, 1, 0, 0, 0]
-        Thread(target=one_more).start()
-        assert not placed.wait(0.7)
-    assert placed.wait(10)

@@ -19,7 +19,6 @@ rule figures:
     """Every figure, and the verdicts on the paper's claims."""
     input:
         jobs.targets(),
-    default_target: True
 
 
 rule headline:

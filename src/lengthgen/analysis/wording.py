@@ -19,7 +19,9 @@ Row = Any  # of the claims table
 
 
 def by_kind(claims: pd.DataFrame) -> Iterator[tuple[Kind, list[Row]]]:
-    for kind, rows in claims.groupby(claims["claim"].str.partition("/")[0], sort=False):
+    for kind, rows in claims.groupby(
+        claims["claim"].str.replace("/.*", "", regex=True), sort=False
+    ):
         yield KINDS[str(kind)], list(rows.itertuples())
 
 

@@ -29,8 +29,8 @@ def restore(trainer: Trainer, learner: Learner, state: State) -> None:
 
     schedule: Any = trainer.lr_scheduler_configs[0].scheduler
     schedule.last_epoch = done
-    for group, rate in zip(optimizer.param_groups, schedule.get_lr(), strict=True):
-        group["lr"] = rate
+    for group, factor in zip(optimizer.param_groups, schedule.lr_lambdas, strict=True):
+        group["lr"] = group["initial_lr"] * factor(done)
     loop = trainer.fit_loop.epoch_loop  # Lightning sets these from its own pickles only
     loop.manual_optimization.optim_step_progress.total.completed = done
     loop._batches_that_stepped = done

@@ -1,0 +1,120 @@
+"""`model/` is what runs: with no accelerator, after an edit, and under hooks."""
+
+import copy
+import sys
+
+import pytest
+import torch
+import torch.nn.functional as F
+from helpers import group, run, tiny_llama
+from torch.testing import assert_close
+
+from lengthgen.fast.stand_ins import StandIn
+from lengthgen.model import attention, llama
+from lengthgen.model.precision import autocast
+from lengthgen.training.batches import batches
+from lengthgen.training.start import accelerated
+
+GROUP = group(reverse_add=9, mqar=12)
+BATCH = next(batches(GROUP, 12, 0)).pack()
+WITHOUT_NUMBA = """
+import sys
+sys.modules["numba"] = sys.modules["triton"] = None
+from lengthgen.cli import main
+sys.exit(main(["train", "4a"]))
+"""
+
+
+def replaced(model):
+    return {module.operation for module in model.modules() if isinstance(module, StandIn)}
+
+
+def with_gradients(model, dtype=torch.float32):
+    device = model.embedding.device
+    with autocast(device, dtype):
+        loss = model.loss(BATCH.to(device))
+    return [loss, *torch.autograd.grad(loss, list(model.parameters()))]
+
+
+def test_every_stand_in_serves_an_unedited_model(capsys):
+    model = accelerated(tiny_llama(), GROUP)
+    assert replaced(model) == {"attention", "RMSNorm", "SwiGLU", "the first projection"}
+    assert capsys.readouterr().err == ""
+
+
+def test_a_run_needs_no_numba_triton_or_compiler(study_folder):
+    output = run(sys.executable, "-c", WITHOUT_NUMBA, PATH="").stdout
+    assert "attention runs as `model/` defines it" in output and "finished" in output
+
+
+def test_a_shape_that_no_kernel_takes_runs_as_defined():
+    model = tiny_llama(width=60, heads=5, mlp_width=50)
+    assert_close(
+        with_gradients(accelerated(copy.deepcopy(model), GROUP)),
+        with_gradients(model),
+        atol=1e-3,
+        rtol=1e-3,
+    )
+
+
+def sharper(query, *rest, plain=F.scaled_dot_product_attention, **options):
+    return plain(1.1 * query, *rest, **options)
+
+
+def windowed(query, *rest, plain=F.scaled_dot_product_attention, **_):
+    """Differs only on the longest examples."""
+    visible = torch.ones(query.shape[2], query.shape[2], dtype=torch.bool).tril().triu(-30)
+    return plain(query, *rest, attn_mask=visible)
+
+
+def clamped(self, gate_up):
+    """Differs only on inputs larger than an untrained model's."""
+    gate, up = gate_up.chunk(2, -1)
+    return F.silu(gate) * up.clamp(-7, 7)
+
+
+def with_positions(self, x, layout, plain=llama.Block.project):
+    return plain(self, x + layout.positions[:, None].sin(), layout)
+
+
+@pytest.mark.parametrize(
+    ("owner", "name", "edited", "operation"),
+    [
+        (F, "scaled_dot_product_attention", sharper, "attention"),
+        (F, "scaled_dot_product_attention", windowed, "attention"),
+        (attention, "rotate", lambda x, _: x, "attention"),
+        (llama.SwiGLU, "forward", clamped, "SwiGLU"),
+        (llama.RMSNorm, "forward", lambda self, x: F.layer_norm(x, (64,), self.weight), "RMSNorm"),
+        (llama.Block, "project", with_positions, "the first projection"),
+    ],
+)
+def test_an_edit_takes_effect_and_costs_one_stand_in(
+    monkeypatch, capsys, owner, name, edited, operation
+):
+    monkeypatch.setattr(owner, name, edited)
+    definition = tiny_llama()
+    fast = accelerated(copy.deepcopy(definition), GROUP)
+    assert operation not in replaced(fast) and len(replaced(fast)) == 3
+    assert capsys.readouterr().err.startswith(f"{operation} runs as `model/` defines it")
+    assert_close(with_gradients(fast), with_gradients(definition), atol=1e-3, rtol=1e-3)
+
+
+def test_hooks_fire_on_every_module_and_can_change_the_result():
+    model, fired = accelerated(tiny_llama(), GROUP), set()
+    intact = model(BATCH)
+    modules = {module for module in model.modules() if module is not model.blocks}
+    for module in modules:
+        module.register_forward_hook(lambda module, *_: fired.add(module))
+    model.blocks[1].attention.register_forward_hook(lambda _, __, heads: 0 * heads)
+    assert not torch.allclose(model(BATCH), intact, atol=0.01) and fired == modules
+
+
+def test_stand_ins_agree_in_bf16_at_the_papers_width(device):
+    """They lie no further from float32 than the definition's own rounding does."""
+    definition = tiny_llama(width=384, layers=2, heads=6, mlp_width=1536, init_std=0.02).to(device)
+    fast = accelerated(copy.deepcopy(definition), GROUP)
+    assert "attention" in replaced(fast)
+    exact = with_gradients(definition)
+    rounded = [with_gradients(model, torch.bfloat16) for model in (fast, definition)]
+    for truth, ours, theirs in zip(exact, *rounded, strict=True):
+        assert (ours - truth).norm() <= 1.5 * (theirs - truth).norm() + 2e-3 * truth.norm()

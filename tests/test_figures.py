@@ -1,0 +1,54 @@
+"""What is drawn, against the published tables read with pandas alone."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import ROOT
+
+from lengthgen.api import load_tables
+from lengthgen.figures import KINDS
+from lengthgen.study import load_study
+
+FOLDER = ROOT / "results/published/workstation"
+
+
+@pytest.fixture
+def drawn(study_folder):
+    figures, tables = load_study({"scale": "workstation"}).figures, load_tables(FOLDER)
+
+    def axes(name):
+        kind = KINDS[figures[name].kind]
+        return kind.draw(kind.select(tables, figures[name]), figures[name]).axes
+
+    return axes
+
+
+def last(table, experiment):
+    rows = pd.read_csv(FOLDER / f"tables/{table}.csv", dtype={"experiment": str})
+    return rows[(rows["experiment"] == experiment) & (rows["step"] == 2000)]
+
+
+def test_figure_1_has_every_seed_and_the_mean_of_both_arms(drawn):
+    (ax,) = drawn("fig01")
+    lines = [line.get_ydata() for line in ax.lines if len(line.get_ydata()) == 40]
+    for experiment in ("3a", "3d"):
+        rows = last("accuracy", experiment).query("task == 'reverse_add'")
+        by_seed = rows.pivot(index="length", columns="seed", values="accuracy")
+        for expected in (*by_seed.to_numpy().T, by_seed.mean(axis=1)):
+            assert any(np.allclose(line, expected) for line in lines)
+        score = by_seed.loc[17:32].to_numpy().mean()
+        assert any(f"T = {score:.2f}" in text.get_text() for text in ax.get_legend().get_texts())
+
+
+def test_figure_12_has_a_bar_for_each_arm_that_ran_and_none_for_the_others(drawn):
+    (ax,) = drawn("fig12")
+    ran = ["3a", "3a_nope", "3b", "4a", "4c", "4c_nope"]
+    expected = [last("scores", name)["gap"].mean() for name in ran]
+    assert [bar.get_height() for bar in ax.patches] == pytest.approx(expected)
+    assert [text.get_text() for text in ax.texts] == ["3b_nope: not run", "4a_nope: not run"]
+
+
+def test_figure_10_puts_our_cell_where_the_papers_is(drawn):
+    ours, theirs, no_transfer, *_ = drawn("fig10")
+    cells = [ax.collections[0].get_array()[2, 3] for ax in (ours, theirs, no_transfer)]
+    assert cells == pytest.approx([last("scores", "3a")["gap"].mean(), 0.23, 0.5])
