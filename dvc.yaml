@@ -15,18 +15,7 @@ metrics:
   - results/${scale}/metrics.json
 
 plots:
-  - arithmetic:
+  - results/${scale}/dvc_curves.csv:
+      template: config/dvc_curves.json
       x: length
-      y_label: main task's exact match
-      y:
-        results/${scale}/curves.csv: [3a, 3b, 3c, 3d, 8a]
-  - strings:
-      x: length
-      y_label: main task's exact match
-      y:
-        results/${scale}/curves.csv: [4a, 4b, 4c, 4d, 8b]
-  - mazes:
-      x: length
-      y_label: main task's exact match
-      y:
-        results/${scale}/curves.csv: ["6", 6_alone, "7", 7_alone]
+      y: accuracy

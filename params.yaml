@@ -2,4 +2,5 @@
 scale: laptop # smoke, laptop, workstation or paper
 seeds: null # how many, counting from 43, or a list of them; null is the scale's own number
 pretrained: null # whether to fine-tune for Figures 9 and 15; null is the scale's own choice
+set: {} # changes to every recipe, such as {optimizer: {rate: 0.003}}
 device: auto # or cpu, or cuda

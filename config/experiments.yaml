@@ -28,13 +28,13 @@ experiments:
   8b: {recipe: copying, main: {copy: short}, aux: {reverse: long}, alone: 4b, circuits: true}
 
   # Group 3a at every pair of the recipe's `grid_lengths`.
-  10: {like: 3a, recipe: length_grid, sweep: lengths}
+  10: {like: 3a, recipe: length_grid, sweep: {short: grid_lengths, long: grid_lengths}, alone: false}
 
   # No position encoding.
-  3a_nope: {like: 3a, positions: none}
-  3b_nope: {like: 3b, positions: none}
-  4a_nope: {like: 4a, positions: none}
-  4c_nope: {like: 4c, positions: none}
+  3a_nope: {like: 3a, set: {model.positions: none}}
+  3b_nope: {like: 3b, set: {model.positions: none}}
+  4a_nope: {like: 4a, set: {model.positions: none}}
+  4c_nope: {like: 4c, set: {model.positions: none}}
 
   # One auxiliary task of the two.
   3a_no_carry: {like: 3a, aux: {no_carry: long}, alone: 3d}
@@ -43,8 +43,8 @@ experiments:
   4c_capitalize: {like: 4c, aux: {capitalize: long}, alone: 4d}
 
   # Fine-tuning, from each of the recipe's `pretraining` checkpoints.
-  9a: {recipe: finetuning, main: {reverse_add: short}, sweep: pretraining}
-  9b: {recipe: finetuning_mazes, main: {shortest_path: short}, sweep: pretraining}
+  9a: {recipe: finetuning, main: {reverse_add: short}, sweep: {model: pretraining}}
+  9b: {recipe: finetuning_mazes, main: {shortest_path: short}, sweep: {model: pretraining}}
 
   # Fine-tuning the released model.
   15a: {like: 3a, recipe: finetuning_arithmetic, alone: 15_alone}

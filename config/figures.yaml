@@ -99,3 +99,11 @@ maze_circuits:
   kind: circuits
   title: Maze circuits during training
   experiments: [6, 7]
+losses:
+  kind: loss
+  title: Training loss
+  experiments: [3a, 3b, 4a, 4c, 6, 7]
+errors:
+  kind: errors
+  title: Why the main task fails
+  experiments: [3a, 4c]

@@ -37,7 +37,7 @@ def picture() -> str:
 
 def claims(scale: str) -> str:
     table, rows = wording.table(read_verdicts(FOLDERS[scale])), []
-    columns = [name for name in table if name not in ("kind", "claim", "figure")]
+    columns = [name for name in table if name not in wording.NOT_SHOWN]
     for kind, cases in table.groupby("kind", sort=False):
         rows.append([f"**{KINDS[str(kind)].statement}** (`{kind}`)", *[""] * (len(columns) - 1)])
         rows += cases[columns].to_numpy().tolist()

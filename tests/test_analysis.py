@@ -9,7 +9,7 @@ from scipy import stats
 
 from lengthgen.analysis import measures
 from lengthgen.analysis.claims import Claim, Contrast
-from lengthgen.analysis.schemas import from_rows, read_table, validated, write_table
+from lengthgen.analysis.schemas import OPTIONAL, from_rows, read_table, validated, write_table
 from lengthgen.analysis.verdicts import estimate_of, judge
 from lengthgen.audit.agreement import agreement
 from lengthgen.errors import LengthgenError
@@ -39,7 +39,8 @@ def tables_of(**arms):
                 for task, share in tasks.items():
                     correct = round(1000 * share)
                     rows.append([name, seed, step, *task, length, 1000, correct, correct / 1000])
-    accuracy, runs = from_rows("accuracy", rows), pd.DataFrame(runs)
+    accuracy = from_rows("accuracy", [row + [None] * len(OPTIONAL["accuracy"]) for row in rows])
+    runs = pd.DataFrame(runs)
     return {"accuracy": accuracy, "runs": runs, "scores": measures.scores(accuracy, runs)}
 
 
@@ -55,6 +56,22 @@ def test_scores_by_hand():
     assert joint["gap"] == pytest.approx((4 * 0.05 + 4 * 0.75) / 8)
     assert joint["beyond"] == pytest.approx(4 * 0.25 / 6, abs=1e-6)
     assert alone["transfer"] == 0.1 and np.isnan(alone["gap"])
+
+
+def test_beats_takes_the_direction_of_its_measure():
+    tables = tables_of(one=arm(0.8 + FIVE), other=arm(0.2 + FIVE), poor=arm(FIVE, trained=0.5))
+
+    def judged(other, measure):
+        names = {"kind": "beats", "case": "x", "experiments": ("one", other)}
+        row = judge(tables, [Claim(**names, margin=0.1, measure=measure)])["claims"].iloc[0]
+        return round(row["effect"], 3), row["verdict"]
+
+    assert judged("other", "transfer") == (0.6, "supported")
+    assert judged("other", "gap") == (0.3, "supported")
+    assert judged("other", "trained") == (0, "not_supported")
+    assert judged("poor", "trained") == (0.5, "supported")
+    assert judged("poor", "transfer")[1] == "not_learned"
+    assert judged("other", "test_loss")[1] == "not_run"
 
 
 @pytest.mark.parametrize(

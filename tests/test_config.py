@@ -176,7 +176,7 @@ def test_arms_of_a_comparison_get_the_same_model_optimiser_and_budget(scale):
     study = load_study({"scale": scale})
     compared = [(name, e.alone) for name, e in study.experiments.items() if e.alone]
     for kind in ("control", "both_aux", "relevance", "finetuned"):
-        compared += study.claims[kind].cases.values()
+        compared += [case.experiments for case in study.claims[kind].cases.values()]
     for names in compared:
         arms = [study.experiments[name] for name in names]
         assert len({(arm.training, arm.group[0], arm.horizon) for arm in arms}) == 1

@@ -32,7 +32,7 @@ def replaced(model):
 def with_gradients(model, dtype=torch.float32):
     device = model.embedding.device
     with autocast(device, dtype):
-        loss = model.loss(BATCH.to(device))
+        loss = model.losses(BATCH.to(device)).sum()
     return [loss, *torch.autograd.grad(loss, list(model.parameters()))]
 
 

@@ -2,19 +2,27 @@
 
 import copy
 import re
+from collections import Counter
 
 import numpy as np
 import pytest
 import torch
 from helpers import group, plain_loop, rows_of, tiny_llama
+from test_model import unpacked
 
 from lengthgen.bench import usual
 from lengthgen.config.settings import Optimizer, TestSet
 from lengthgen.evaluation import circuits
-from lengthgen.evaluation.scoring import exact_matches, greedy_matches
+from lengthgen.evaluation.errors import error_measures
+from lengthgen.evaluation.scoring import (
+    choices_and_losses,
+    exact_matches,
+    greedy_answers,
+    greedy_matches,
+)
 from lengthgen.evaluation.test_sets import draw_test_examples, read_test_examples, write_test_set
 from lengthgen.model.packing import Sequences
-from lengthgen.tasks.vocabulary import decode
+from lengthgen.tasks.vocabulary import EOS, decode
 
 GROUP = group(copy=5, mqar=6, shortest_path=4)
 CPU = torch.device("cpu")
@@ -36,6 +44,29 @@ def test_one_pass_equals_greedy_decoding(half_trained, place, lengths):
     right = exact_matches(half_trained, Sequences.of(examples, place))
     assert 0.1 < right.mean() < 0.9
     assert right.tolist() == greedy_matches(half_trained, examples, place).tolist()
+
+
+@pytest.mark.parametrize(("place", "length"), [(0, 6), (2, 5)])
+def test_errors_are_those_of_decoded_answers(half_trained, place, length):
+    examples = draw_test_examples(task := GROUP[place].task, length, 200)
+    sequences, kinds, places = Sequences.of(examples, place), Counter(), []
+    answers = [(*answer[answer != 0], EOS) for answer in examples.answer]
+    for decoded, answer in zip(greedy_answers(half_trained, examples, place), answers, strict=True):
+        for at, (ours, right) in enumerate(zip(decoded, answer, strict=False)):
+            if ours != right:
+                kinds["early" if ours == EOS else "late" if right == EOS else "symbol"] += 1
+                places.append(at + 1)
+                break
+    logits, targets = unpacked(usual.transformers_twin(half_trained), sequences)
+    floor = sum(len(a) == 3 for a in answers) if task.grid else max(Counter(answers).values())
+    expected = [
+        (logits.argmax(-1) == targets).double().mean().item(),
+        torch.nn.functional.cross_entropy(logits, targets).item(),
+        np.mean(places),
+        *(count / 200 for count in (kinds["early"], kinds["late"], kinds["symbol"], floor)),
+    ]
+    found = error_measures(task, sequences, *choices_and_losses(half_trained, sequences))
+    assert len(kinds) > 1 and found == pytest.approx(expected, abs=1e-5)
 
 
 def test_one_pass_equals_transformers_generate(half_trained):

@@ -36,7 +36,7 @@ def test_logits_loss_and_gradients_equal_transformers(device, changes, fast):
     batch = sequences.pack().to(device)
     assert_close(model(batch), logits, atol=3e-5, rtol=1e-4)
 
-    ours, theirs = model.loss(batch) / len(targets), F.cross_entropy(logits, targets)
+    ours, theirs = model.losses(batch).mean(), F.cross_entropy(logits, targets)
     assert_close(ours, theirs)
     (ours + theirs).backward()
     expected = weights_from({name: w.grad for name, w in twin.named_parameters()}, model.shape)
@@ -44,18 +44,9 @@ def test_logits_loss_and_gradients_equal_transformers(device, changes, fast):
     assert_close(found, expected, atol=1e-5, rtol=1e-4)
 
 
-def test_nope_equals_transformers_with_every_position_zero():
-    twin, sequences = transformers_twin(tiny_llama()), next(batches(MIXED, 1, 0))
-    torch.manual_seed(0)
-    ((tokens, scored),) = rows_of(sequences)
-    inputs = tokens[None, :-1]
-    logits = twin(inputs, torch.ones_like(inputs), torch.zeros_like(inputs)).logits[0, scored[1:]]
-    assert_close(tiny_llama(positions="none")(sequences.pack()), logits, atol=3e-5, rtol=1e-4)
-
-
 def test_filler_changes_neither_loss_nor_gradients(device):
     model, batch = tiny_llama().to(device), next(batches(MIXED, 12, 0)).pack()
-    losses = [model.loss(b.to(device)) for b in (batch, with_filler(batch, 1024, 512))]
+    losses = [model.losses(b.to(device)).sum() for b in (batch, with_filler(batch, 1024, 512))]
     assert_close(*losses)
     gradients = [torch.autograd.grad(loss, list(model.parameters())) for loss in losses]
     assert_close(*gradients, atol=1e-4, rtol=1e-4)

@@ -145,9 +145,3 @@ def test_a_study_keeps_one_commit_of_a_branch_that_moves(study_folder, monkeypat
     assert main(["train", "15_alone", "--seed", "45"]) == 0
     with pytest.raises(LengthgenError, match="started from commit bbb"):
         collect([load_study().trial("15_alone", seed) for seed in (43, 45)], ())
-
-
-def test_nope_cannot_be_exported(tmp_path):
-    with pytest.raises(LengthgenError, match="no NoPE form"):
-        save_pretrained(tiny_llama(positions="none"), tmp_path / "out")
-    assert not (tmp_path / "out").exists()

@@ -71,7 +71,7 @@ def test_only_what_a_change_affects_runs_again(study_folder, tmp_path_factory, m
 
     edit(CODE / "tasks/mazes.py", '":,?>=;"', '":,?>=/"')
     jobs = repro()
-    assert jobs["train"] == jobs["tables"] == jobs["figure"] == 1
+    assert jobs["train"] == jobs["tables"] == 1 and jobs["figure"] == 3
 
     edit("params.yaml", "seeds: null", "seeds: 2")
     assert planned()["train"] == 2
@@ -105,6 +105,10 @@ def test_dvc_experiments_reach_every_recipe_and_cost_no_run(pair_copy, monkeypat
     records = [json.loads(Path("results/runs", key, "run.json").read_text()) for key in keys]
     assert {record["settings"]["training"]["optimizer"]["rate"] for record in records} == {0.003}
 
+    run("dvc", "exp", "run", "-S", "+set.optimizer.rate=0.004")
+    assert load_study().trial("pair").run.training.optimizer.rate == 0.004
+    assert load_study().trial("pair").is_finished()
+
     run("git", "checkout", ".")
     run("dvc", "checkout", "--force")
     assert main(["plan"]) == 0
@@ -117,4 +121,4 @@ def test_dvc_plots_the_curves(study_folder):
     shutil.copytree(ROOT / "results/published/laptop", "results/smoke")
     run("dvc", "plots", "show")
     page = Path("dvc_plots/index.html").read_text()
-    assert all(name in page for name in ("arithmetic", "strings", "mazes", "7_alone"))
+    assert all(name in page for name in ("reverse_add", "dfs_trace", "7_alone"))

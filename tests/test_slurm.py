@@ -30,7 +30,7 @@ SlurmdParameters=config_overrides
 MinJobAge=43200
 GresTypes=gpu
 NodeName=localhost NodeAddr=127.0.0.1 CPUs=4 RealMemory=16000 Gres=gpu:1
-PartitionName=all Nodes=localhost Default=YES
+PartitionName=cpu Nodes=localhost Default=YES
 PartitionName=cards Nodes=localhost
 """
 # The executor's job step drops SLURM_CONF, so these put it back.
@@ -118,7 +118,7 @@ def test_a_job_that_asked_for_a_gpu_and_finds_none_fails_once(study_folder, clus
     """The cluster's GPU is made up. It takes --gres, and the profile sets memory by CPU."""
     shrink(study_folder, ADD)
     with Path("profiles/slurm/config.yaml").open("a") as profile:
-        profile.write("default-resources: {slurm_partition: all, mem_mb_per_cpu: 100}\n")
+        profile.write("default-resources: {slurm_partition: cpu, mem_mb_per_cpu: 100}\n")
     options = ("--config", "device=cuda", "slurm_gpu_partition=cards", "slurm_gres=gpu:1")
     result = run(*cluster, *ON_SLURM, *options, check=False)
     assert result.returncode == 1 and "needs a GPU, and PyTorch finds none" in result.stdout
@@ -131,12 +131,12 @@ def test_a_job_that_asked_for_a_gpu_and_finds_none_fails_once(study_folder, clus
 @needs_slurm
 def test_an_edit_while_a_job_is_queued_is_named(study_folder, cluster):
     shrink(study_folder, ADD)
-    run(*cluster, "scontrol", "update", "PartitionName=all", "State=DOWN")
+    run(*cluster, "scontrol", "update", "PartitionName=cpu", "State=DOWN")
     options = {"env": ENVIRONMENT, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
     with subprocess.Popen([*cluster, *ON_SLURM], text=True, **options) as snakemake:
         wait_for(lambda: submitted(cluster, "%T"))
         edit("config/scales.yaml", "steps: 20\n", "steps: 21\n")
-        run(*cluster, "scontrol", "update", "PartitionName=all", "State=UP")
+        run(*cluster, "scontrol", "update", "PartitionName=cpu", "State=UP")
         output, _ = snakemake.communicate(timeout=300)
     assert snakemake.returncode == 1 and "changed after the workflow started" in output
     assert len(submitted(cluster, "%T")) == 1

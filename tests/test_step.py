@@ -16,7 +16,7 @@ from lengthgen.study import load_study
 from lengthgen.training import gradients
 from lengthgen.training.batches import batches
 from lengthgen.training.optimizers import AdamWMuon, muon, rate_factor
-from lengthgen.training.start import initial_model
+from lengthgen.training.start import accelerated, initial_model
 
 
 @pytest.mark.parametrize("token_budget", [4096, 90])
@@ -39,6 +39,18 @@ def test_steps_equal_the_plain_recipe_however_the_batch_is_split(device, token_b
         adamw.step()
         assert_close(next(ours), loss.detach(), atol=1e-4, rtol=0)
     assert_close(weights_of(model), dict(twin.state_dict()), atol=3e-5, rtol=0)
+
+
+def test_each_tasks_loss_is_that_of_its_own_examples(device, monkeypatch):
+    monkeypatch.setattr(gradients, "precision", lambda *_: torch.float32)
+    model, members = tiny_llama().to(device), group(copy=5, mqar=6, reverse_add=9)
+    twin, sequences = transformers_twin(model), next(batches(members, 30, 0))
+    passes = gradients.Gradients(accelerated(model, members), AdamWMuon(model, Optimizer(rate=1)))
+    passes(sequences)
+    for place in range(3):
+        own = sequences[sequences.tokens[:, 1] == 3 + place]
+        expected = torch.nn.functional.cross_entropy(*unpacked(twin, own))
+        assert_close(passes.totals[0, place] / passes.totals[1, place], expected.detach())
 
 
 def test_muon_equals_pytorchs_up_to_its_bf16_rounding():

@@ -24,8 +24,10 @@ def test_a_new_snakefile_is_the_one_step_and_nothing_retrains():
     assert "copy " in run(*FIGURES, check=False).stdout
     shutil.copy(ROOT / "Snakefile", ".")
     before = api.load_tables("results/smoke")["scores"]
-    assert not {"train", "evaluate", "test_set"} & set(jobs_in(run(*FIGURES)))
-    assert api.load_tables("results/smoke")["scores"].equals(before)
+    assert not {"train", "test_set"} & set(jobs_in(run(*FIGURES)))
+    after = api.load_tables("results/smoke")["scores"]
+    assert after.loc[:, :"learned"].equals(before.loc[:, :"learned"])
+    assert before["test_loss"].count() == 0 < after["test_loss"].count()
     assert main(["audit", "results/smoke"]) == 0
 
 

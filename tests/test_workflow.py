@@ -29,7 +29,7 @@ def test_every_figure_is_drawn_with_its_data(smoke_study):
         assert len(pd.read_csv(stem.with_suffix(".csv")))
     tables = api.load_tables(smoke_study / SMOKE)
     assert 0 in set(tables["accuracy"].query("experiment == '9a_released'")["step"])  # zero-shot
-    assert (smoke_study / SMOKE / "report.html").read_text().count("<img") == 22
+    assert (smoke_study / SMOKE / "report.html").read_text().count("<img") == 24
 
 
 def test_nothing_runs_again_whatever_the_files_times(smoke_copy):
@@ -77,7 +77,11 @@ def test_only_replaces_nothing_with_a_subset(smoke_copy):
 def test_what_is_left_out_stays_only_while_it_is_current(pair_copy):
     Path("config/experiments.yaml").write_text(PAIR.replace("pair", "renamed"))
     assert "train" not in jobs_in(run(*FIGURES))
-    assert {path.stem for path in (SMOKE / "figures").iterdir()} == {"renamed"}
+    assert {path.stem for path in (SMOKE / "figures").iterdir()} == {
+        "renamed",
+        "renamed_loss",
+        "renamed_errors",
+    }
 
 
 def test_forcerun_really_retrains(pair_copy):

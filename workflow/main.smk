@@ -11,7 +11,7 @@ report: jobs.report_description()
 wildcard_constraints:
     scale=jobs.scale,
     key="[0-9a-f]{16}",
-    evaluation="(accuracy|circuits)-[0-9a-f]{16}",
+    evaluation="(accuracy|errors|circuits)-[0-9a-f]{16}",
     figure=r"\w+",
 
 

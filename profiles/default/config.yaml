@@ -5,4 +5,6 @@ keep-going: true # one failed run doesn't stop the others
 nolock: true
 rerun-incomplete: true
 scheduler: greedy
+# All but `source-cache`, which would need a home folder that can be written to.
+shared-fs-usage: [persistence, input-output, software-deployment, software-deployment-cache, sources, storage-local-copies]
 quiet: [rules, host] # leaves the progress lines readable; errors are still shown

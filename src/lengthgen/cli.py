@@ -87,6 +87,9 @@ def _parser() -> Parser:
     # Options that are left out come from params.yaml.
     scale = Parser(add_help=False, argument_default=argparse.SUPPRESS)
     scale.add_argument("--scale", help="such as laptop or workstation (default: from params.yaml)")
+    scale.add_argument(
+        "--set", action="append", metavar="PATH=VALUE", help="such as model.width=64; may repeat"
+    )
     study = Parser(add_help=False, argument_default=argparse.SUPPRESS, parents=[scale])
     study.add_argument("--seeds", help="how many, counting from 43, or a list such as 0,1,2")
     study.add_argument("--only", metavar="EXPERIMENTS", help="such as 3a,4c")
@@ -137,10 +140,12 @@ def _parser() -> Parser:
 
     init = command("init.init", "start a study of your own in a folder")
     init.add_argument("folder", type=Path)
+    init.add_argument("--blank", action="store_true", help="one small example, and not the paper")
     export = command("export.export", "write a run as a folder that Transformers loads", scale)
     export.add_argument("run", help="an experiment's name, a run's key, or a run's folder")
     export.add_argument("folder", type=Path)
     export.add_argument("--seed", help="with an experiment's name; default: the scale's first")
+    export.add_argument("--step", type=int, help="an earlier checkpoint")
     prune = command("prune.prune", "list the runs that no scale, table or figure uses")
     prune.add_argument("--delete", action="store_true", help="and delete them")
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 CHANGED = "the config or the code changed after the workflow started; start it again"
 WILL_RESUME = "it will resume"  # ends the message of the one failure that a retry can mend
+MOST_LISTED = 30
 
 
 class LengthgenError(Exception):
@@ -14,6 +15,8 @@ class LengthgenError(Exception):
 def unknown(kind: str, name: object, allowed: Iterable[str]) -> str:
     """Word the error for a name that is not among the allowed ones."""
     allowed = list(allowed)
-    nearest = difflib.get_close_matches(str(name), allowed, n=1)
+    nearest = [path for path in allowed if path.endswith(f".{name}")]
+    nearest += difflib.get_close_matches(str(name), allowed, n=1)
     hint = f" (did you mean {nearest[0]!r}?)" if nearest else ""
-    return f"unknown {kind} {name!r}{hint}; allowed: {', '.join(allowed)}"
+    listed = ", ".join(allowed[:MOST_LISTED]) + ", ..." * (len(allowed) > MOST_LISTED)
+    return f"unknown {kind} {name!r}{hint}; allowed: {listed}"

@@ -11,6 +11,7 @@ rule verdicts:
         update("results/{scale}/verdicts.png"),
         update("results/{scale}/verdicts.txt"),
         update("results/{scale}/curves.csv"),
+        update("results/{scale}/dvc_curves.csv"),
         update("results/{scale}/metrics.json"),
         update("results/{scale}/provenance/claims.json"),
     log:

@@ -9,6 +9,7 @@ rule tables:
         report(update("results/{scale}/tables/runs.csv"), category="tables"),
         report(update("results/{scale}/tables/accuracy.csv"), category="tables"),
         report(update("results/{scale}/tables/scores.csv"), category="tables"),
+        report(update("results/{scale}/tables/loss.csv"), category="tables"),
         update("results/{scale}/tables/mistakes.csv"),
         update("results/{scale}/tables/ablation.csv"),
         update("results/{scale}/tables/attention.csv"),

@@ -6,11 +6,13 @@ pandas, so that a study's claims can be checked before the workflow starts.
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from lengthgen.config.entries import CLAIMS
+from lengthgen.config.entries import CLAIMS, Case, ClaimEntry
+from lengthgen.config.figures import SCORES
 from lengthgen.config.settings import Settings
 from lengthgen.errors import LengthgenError, unknown
 
@@ -39,9 +41,10 @@ class Kind:
     rule: Callable[..., Contrast]
     subject: str  # a case in words: a template over its experiments
     count: int | None  # of experiments that a case names; None is two or more
-    figure: str  # the kind of figure that shows it
+    figures: tuple[str, ...]  # the kinds of figure that show it
     baseline: bool  # the rule also gets the last experiment's baseline
     ends_only: bool  # the rule gets the first and the last experiment alone
+    foils: int | None  # from this place on, a case's experiments are there only to be compared with
 
     @property
     def effect(self) -> str:
@@ -58,17 +61,24 @@ def claim(
     figure: str = "curves",
     baseline: bool = False,
     ends_only: bool = False,
+    foils: int | None = None,
 ) -> Callable:
     """Registers a rule under its name. Its docstring's first line says what the effect is."""
 
     def register(rule: Callable[..., Contrast]) -> Callable[..., Contrast]:
-        KINDS[rule.__name__] = Kind(statement, rule, subject, count, figure, baseline, ends_only)
+        KINDS[rule.__name__] = Kind(
+            statement, rule, subject, count, tuple(figure.split()), baseline, ends_only, foils
+        )
         return rule
 
     return register
 
 
-@claim("A task inherits the length range of a related task", baseline=True)
+@claim(
+    "A task inherits the length range of a related task",
+    figure="curves sweep matrix idea",
+    baseline=True,
+)
 def transfer(evidence: Evidence, joint: str, alone: str) -> Contrast:
     """T jointly - T alone."""
     return Contrast(evidence.final(joint), evidence.final(alone))
@@ -79,6 +89,7 @@ def transfer(evidence: Evidence, joint: str, alone: str) -> Contrast:
     "{0.main_in_words} with {1.aux_in_words}",
     count=2,
     baseline=True,
+    foils=1,
 )
 def control(evidence: Evidence, related: str, unrelated: str, alone: str) -> Contrast:
     """T related - T unrelated; T unrelated - T alone must also stay under the margin."""
@@ -86,7 +97,7 @@ def control(evidence: Evidence, related: str, unrelated: str, alone: str) -> Con
     return Contrast(evidence.final(related), evidence.final(unrelated), under_margin=gain)
 
 
-@claim("Two auxiliary tasks beat one", count=None)
+@claim("Two auxiliary tasks beat one", count=None, foils=1)
 def both_aux(evidence: Evidence, both: str, *singles: str) -> Contrast:
     """T with both - the better T with one."""
     better = max(map(evidence.final, singles), key=lambda scores: scores.mean())
@@ -97,6 +108,7 @@ def both_aux(evidence: Evidence, both: str, *singles: str) -> Contrast:
     "The more relevant auxiliary task gives more",
     "{0.main_in_words}: {0.aux_in_words} over {1.aux_in_words}",
     count=2,
+    foils=0,
 )
 def relevance(evidence: Evidence, more: str, less: str) -> Contrast:
     """T with the more relevant task - T with the other."""
@@ -142,7 +154,7 @@ def pretraining(evidence: Evidence, earliest: str, latest: str) -> Contrast:
     return Contrast(evidence.final(latest, "beyond"), evidence.final(earliest, "beyond"))
 
 
-@claim("Transfer also occurs in a pretrained model", count=2)
+@claim("Transfer also occurs in a pretrained model", count=2, foils=0)
 def finetuned(evidence: Evidence, related: str, unrelated: str) -> Contrast:
     """T related - T unrelated."""
     return Contrast(evidence.final(related), evidence.final(unrelated))
@@ -160,6 +172,15 @@ def circuits_attention(evidence: Evidence, joint: str) -> Contrast:
     return Contrast(evidence.correlation(joint, "attention_difference"))
 
 
+@claim("One experiment beats another", "{0.name} over {1.name}", count=2, figure="overlay sweep")
+def beats(evidence: Evidence, one: str, other: str, measure: str) -> Contrast:
+    """How much better the first is, on the measure named: a gap and a loss are better lower."""
+    sign = -1 if measure in ("gap", "test_loss") else 1
+    size = math.inf if measure in ("test_loss", "first_error") else 1
+    values = (sign * evidence.final(name, measure) for name in (one, other))
+    return Contrast(next(values), next(values), bounds=(-size, size))
+
+
 class Claim(Settings):
     """One case of a kind of claim."""
 
@@ -167,6 +188,7 @@ class Claim(Settings):
     case: str
     experiments: tuple[str, ...]
     margin: float
+    measure: str = ""
     subject: str = ""
     caveat: str = ""  # why its verdict is not to be counted
     figure: str = ""
@@ -177,31 +199,62 @@ class Claim(Settings):
 
 
 def claims_of(study: Study) -> list[Claim]:
-    claims = []
+    for name in study.claims.keys() - KINDS.keys():
+        raise LengthgenError(f"{CLAIMS}: {unknown('kind of claim', name, KINDS)}")
+    return [
+        _claim(study, name, entry, case, written)
+        for name, entry in study.claims.items()
+        for case, written in (
+            entry.cases | (_unjudged(study) if name == "transfer" else {})
+        ).items()
+    ]
+
+
+def _unjudged(study: Study) -> dict[str, Case]:
+    """Every experiment with a baseline has a `transfer` verdict, unless it is another's foil."""
+    judged = {case.experiments[0] for case in study.claims["transfer"].cases.values()}
     for name, entry in study.claims.items():
-        if name not in KINDS:
-            raise LengthgenError(f"{CLAIMS}: {unknown('kind of claim', name, KINDS)}")
-        kind = KINDS[name]
-        for case, names in entry.cases.items():
-            if len(names) != (wanted := kind.count or max(2, len(names))):
-                raise LengthgenError(
-                    f"{CLAIMS}: {name}: {case} names {len(names)} experiments, not {wanted}"
-                )
-            experiments = [study.experiments[name] for name in names]
-            showing = (
-                figure
-                for figure, spec in study.figures.items()
-                if spec.kind == kind.figure and names[-1] in spec.experiments
-            )
-            claims.append(
-                Claim(
-                    kind=name,
-                    case=case,
-                    experiments=names,
-                    margin=entry.margin,
-                    subject=kind.subject.format(*experiments),
-                    caveat=next(filter(None, (e.caveat for e in experiments)), ""),
-                    figure=next(showing, ""),
-                )
-            )
-    return claims
+        if (foils := KINDS[name].foils) is not None:
+            judged.update(*(case.experiments[foils:] for case in entry.cases.values()))
+    names = [name for name, e in study.experiments.items() if e.alone and name not in judged]
+    for name in study.claims["transfer"].cases.keys() & names:
+        raise LengthgenError(f"{CLAIMS}: transfer: {name} is the name of another experiment's case")
+    return {name: Case(experiments=(name,)) for name in names}
+
+
+def _claim(study: Study, name: str, entry: ClaimEntry, case: str, written: Case) -> Claim:
+    kind, names, source = KINDS[name], written.experiments, f"{CLAIMS}: {name}: {case}"
+    if len(names) != (wanted := kind.count or max(2, len(names))):
+        raise LengthgenError(f"{source} names {len(names)} experiments, not {wanted}")
+    experiments = [study.experiments[name] for name in names]
+    measure, subject = written.measure or entry.measure, kind.subject.format(*experiments)
+    if name == "beats":
+        if (measure := measure or SCORES[0]) not in SCORES:
+            raise LengthgenError(f"{source}: {unknown('measure', measure, SCORES)}")
+        subject += f", on {measure}"
+    elif measure:
+        raise LengthgenError(f"{source}: only `beats` takes a measure")
+    if kind.baseline and not experiments[-1].alone:
+        raise LengthgenError(f"{source}: {names[-1]} has no baseline; give it `alone`")
+    for e in (
+        experiments if name == "beats" and measure not in ("trained", "weakest", "beyond") else ()
+    ):
+        if len(e.group) < 2 if measure == "gap" else e.horizon <= e.group[0].limit:
+            need = "an auxiliary task" if measure == "gap" else "a `horizon`"
+            raise LengthgenError(f"{source}: {e.name} has no {measure} without {need}")
+    showing = (
+        figure
+        for wanted_kind in kind.figures
+        for figure, spec in study.figures.items()
+        if spec.kind == wanted_kind and names[-1] in spec.experiments
+    )
+    return Claim(
+        kind=name,
+        case=case,
+        experiments=names,
+        margin=entry.margin if written.margin is None else written.margin,
+        measure=measure,
+        subject=subject,
+        caveat=next(filter(None, (e.caveat for e in experiments)), ""),
+        figure=next(showing, ""),
+    )

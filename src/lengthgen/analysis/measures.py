@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from lengthgen.analysis.schemas import CHECKPOINT, DECIMALS, TRIAL, Tables, validated
+from lengthgen.analysis.schemas import CHECKPOINT, DECIMALS, SCORED_ERRORS, TRIAL, Tables, validated
 from lengthgen.tasks import FAMILIES
 
 LEARNED, MAZE_LEARNED = 0.9, 0.8
@@ -17,28 +17,34 @@ def scores(accuracy: pd.DataFrame, runs: pd.DataFrame) -> pd.DataFrame:
     table = accuracy.merge(runs[[*TRIAL, "horizon"]])
     main, aux = table[table["role"] == "main"], table[table["role"] == "aux"]
     past = main["length"] > main["train_length"]
+    transfer_range = main[past & (main["length"] <= main["horizon"])]
 
-    def mean(rows: pd.DataFrame) -> pd.Series:
-        return rows.groupby(CHECKPOINT)["accuracy"].mean()
+    def mean(rows: pd.DataFrame, measure: str = "accuracy") -> pd.Series:
+        return rows.groupby(CHECKPOINT)[measure].mean()
 
     pairs = aux[aux["length"] <= aux["horizon"]].merge(main, on=[*CHECKPOINT, "length"])
     pairs["gap"] = (pairs["accuracy_x"] - pairs["accuracy_y"]).abs()
     tasks = trained_accuracy(accuracy)
     columns = {
-        "trained": mean(main[~past]),
-        "transfer": mean(main[past & (main["length"] <= main["horizon"])]),
+        "trained": mean(_trained_rows(main)),
+        "transfer": mean(transfer_range),
         "beyond": mean(main[past]),
         "gap": pairs.groupby([*CHECKPOINT, "task_x"])["gap"].mean().groupby(CHECKPOINT).mean(),
         "weakest": tasks.groupby(CHECKPOINT)["accuracy"].min(),
         "learned": is_learned(tasks).groupby([tasks[key] for key in CHECKPOINT]).all(),
+        **{measure: mean(transfer_range, measure) for measure in SCORED_ERRORS},
     }
     return validated("scores", pd.DataFrame(columns).reset_index().round(DECIMALS))
 
 
 def trained_accuracy(accuracy: pd.DataFrame) -> pd.DataFrame:
     """Each task's mean accuracy within its own training lengths."""
-    within = accuracy[accuracy["length"] <= accuracy["train_length"]]
-    return within.groupby([*CHECKPOINT, "task"])["accuracy"].mean().reset_index()
+    return _trained_rows(accuracy).groupby([*CHECKPOINT, "task"])["accuracy"].mean().reset_index()
+
+
+def _trained_rows(accuracy: pd.DataFrame) -> pd.DataFrame:
+    shortest = accuracy["train_from"].fillna(1)
+    return accuracy[accuracy["length"].between(shortest, accuracy["train_length"])]
 
 
 def is_learned(tasks: pd.DataFrame) -> pd.Series:

@@ -17,6 +17,15 @@ TRIAL = ["experiment", "seed"]
 CHECKPOINT = [*TRIAL, "step"]
 VERDICTS = ("supported", "suggestive", "inconclusive", "not_supported", "not_learned", "not_run")
 DECIMALS = 6
+ALL_TASKS = "all tasks"  # in the loss table
+SWEPT = "sweep."  # starts the name of a swept setting's column
+ERROR_COLUMNS = [
+    *("token_accuracy", "test_loss", "first_error"),
+    *("early_stop", "late_stop", "wrong_symbol", "floor"),
+]
+SCORED_ERRORS = [*ERROR_COLUMNS[:3], "floor"]
+# A file lacks these where no run has a value. In memory they are always there.
+OPTIONAL = {"accuracy": ["train_from", *ERROR_COLUMNS], "scores": SCORED_ERRORS}
 
 
 def _schema(key: list[str], checks: dict[str, Callable] | None = None, /, **columns: Any) -> Any:
@@ -51,6 +60,8 @@ def _one_main_task(table: pd.DataFrame) -> bool:
 _count, _index = _between(1, kind=int), _between(0, kind=int)
 _share, _optional_share = _between(0, 1), _between(0, 1, empty=True)
 _optional_number = pa.Column(float, nullable=True)
+_errors = dict.fromkeys(ERROR_COLUMNS, _optional_share)
+_errors |= dict.fromkeys(("test_loss", "first_error"), _between(0, empty=True))
 _role = pa.Column(str, pa.Check.isin(["main", "aux"]))
 _trial = {"experiment": str, "seed": _index}
 _checkpoint = {**_trial, "step": _index}
@@ -73,6 +84,12 @@ SCHEMAS = {
             "accuracy = correct / n": lambda t: (
                 (t["accuracy"] - t["correct"] / t["n"]).abs() < 1e-6
             ),
+            "an answer is right, or wrong in one way": lambda t: (
+                ~(
+                    (t["accuracy"] + t["early_stop"] + t["late_stop"] + t["wrong_symbol"] - 1).abs()
+                    > 1e-5
+                )
+            ),
             "no length is missing": _no_length_missing,
             "every seed has every step, task and length": _no_seed_missing,
             "an experiment has one main task": _one_main_task,
@@ -85,6 +102,8 @@ SCHEMAS = {
         n=_count,
         correct=_index,
         accuracy=_share,
+        train_from=_between(1, empty=True),
+        **_errors,
     ),
     "scores": _schema(
         CHECKPOINT,
@@ -95,7 +114,9 @@ SCHEMAS = {
         gap=_optional_share,
         weakest=_share,
         learned=bool,
+        **{name: _errors[name] for name in SCORED_ERRORS},
     ),
+    "loss": _schema([*CHECKPOINT, "task"], **_checkpoint, task=str, loss=_between(0)),
     "mistakes": _schema(
         [*TRIAL, "length"], **_trial, length=_count, prompt=str, answer=str, decoded=str
     ),
@@ -150,7 +171,7 @@ SCHEMAS = {
         high=_optional_number,
         p=_optional_share,
         seeds=_index,
-        margin=_share,
+        margin=_between(0),
         verdict=pa.Column(str, pa.Check.isin(VERDICTS)),
         # Verdicts by the first version of the rules lack the rest.
         reached=pa.Column(int, pa.Check.ge(0), required=False),
@@ -162,8 +183,11 @@ SCHEMAS = {
 
 
 def validated(name: str, table: pd.DataFrame, source: object = "") -> pd.DataFrame:
+    absent = {column: np.nan for column in OPTIONAL.get(name, ()) if column not in table}
+    table = table.assign(**absent)
+    known = [column for column in SCHEMAS[name].columns if column in table]
     try:
-        return SCHEMAS[name].validate(table)
+        return SCHEMAS[name].validate(table[list(dict.fromkeys([*known, *table]))])
     except (SchemaError, SchemaErrors) as raised:
         error = raised.schema_errors[0] if isinstance(raised, SchemaErrors) else raised
         failed = getattr(error.check, "error", None) or error.check
@@ -201,8 +225,13 @@ def write_csv(path: Path, table: pd.DataFrame) -> None:
         draft.write_bytes(as_csv(table).encode())
 
 
-def write_table(path: Path, table: pd.DataFrame) -> None:
-    write_csv(path, validated(path.stem, table, path))
+def write_table(path: Path, table: pd.DataFrame, swept: pd.DataFrame | None = None) -> None:
+    """`swept` has a row for each experiment, and a column for each setting."""
+    table = validated(path.stem, table, path)
+    table = table.drop(columns=[c for c in OPTIONAL.get(path.stem, ()) if table[c].isna().all()])
+    if swept is not None and path.stem in ("runs", "accuracy", "scores", "loss"):
+        table = table.join(swept.add_prefix(SWEPT), on="experiment")
+    write_csv(path, table)
 
 
 def read_table(path: Path) -> pd.DataFrame:
@@ -212,7 +241,11 @@ def read_table(path: Path) -> pd.DataFrame:
     blanks = {name: [""] for name in columns if name not in text}
     try:
         table = pd.read_csv(
-            path, dtype=dict.fromkeys(text, str), keep_default_na=False, na_values=blanks
+            path,
+            usecols=lambda name: not name.startswith(SWEPT),
+            dtype=dict.fromkeys(text, str),
+            keep_default_na=False,
+            na_values=blanks,
         )
     except (OSError, ValueError) as error:
         raise LengthgenError(f"{path}: can't be read: {str(error).strip()}") from None

@@ -10,7 +10,6 @@ from lengthgen.analysis.schemas import Tables, from_rows
 from lengthgen.config.experiments import Experiment
 from lengthgen.config.settings import Architecture, Run
 from lengthgen.tasks import FAMILIES, Task
-from lengthgen.tasks.mazes import grow_mazes
 from lengthgen.tasks.vocabulary import decode, symbol
 
 EXAMPLE_LENGTH, STRING_EXAMPLE_LENGTH = 4, 6
@@ -18,22 +17,26 @@ CANDIDATES = 16
 MAZES = ((9, 4), (16, 8), (32, 8), (64, 8))  # (nodes, grid); the first is small enough to spell out
 
 
-def describe(experiments: dict[str, Experiment]) -> Tables:
-    models, hyperparameters = {}, {}
-    for experiment in experiments.values():
-        if experiment.recipe not in models and not experiment.label:
-            training = experiment.training
-            models[experiment.recipe] = training.model.model_dump(exclude_none=True)
-            if isinstance(training.model, Architecture):
-                symbols = Run(group=experiment.group, training=training, seed=0).symbols
-                models[experiment.recipe]["parameters"] = training.model.parameters(symbols)
-            hyperparameters[experiment.recipe] = training.model_dump(exclude={"model", "optimizer"})
-            hyperparameters[experiment.recipe] |= training.optimizer.model_dump(exclude_none=True)
+def describe(experiments: dict[str, Experiment], with_mazes: bool) -> Tables:
+    models, hyperparameters, described = {}, {}, dict[str, list]()
+    for experiment in (e for e in experiments.values() if not e.label):
+        training, earlier = experiment.training, described.setdefault(experiment.recipe, [])
+        if training in earlier:
+            continue
+        # An experiment that changes its recipe's settings gets rows of its own.
+        name = f"{experiment.recipe} ({experiment.name})" if earlier else experiment.recipe
+        earlier.append(training)
+        models[name] = training.model.model_dump(exclude_none=True)
+        if isinstance(training.model, Architecture):
+            symbols = Run(group=experiment.group, training=training, seed=0).symbols
+            models[name]["parameters"] = training.model.parameters(symbols)
+        hyperparameters[name] = training.model_dump(exclude={"model", "optimizer"})
+        hyperparameters[name] |= training.optimizer.model_dump(exclude_none=True)
     return {
         "models": from_rows("models", _tall(models)),
         "hyperparameters": from_rows("hyperparameters", _tall(hyperparameters)),
         "examples": from_rows("examples", list(_examples(experiments))),
-        "mazes": from_rows("mazes", [row for maze in MAZES for row in _maze(*maze)]),
+        "mazes": from_rows("mazes", [row for maze in MAZES * with_mazes for row in _maze(*maze)]),
     }
 
 
@@ -62,6 +65,8 @@ def _candidates(task: Task) -> list[tuple[str, str]]:
 
 def _maze(nodes: int, grid: int) -> Iterator[list]:
     """Of a few mazes, the one with the most dead ends to show."""
+    from lengthgen.tasks.mazes import grow_mazes  # imports Numba
+
     mazes = grow_mazes(np.random.default_rng(0), CANDIDATES, range(nodes, nodes + 1), grid)
     best = np.argmax([decode(trace).count(";") for trace in mazes.trace])
     prompt, path, trace, labels = (part[best] for part in mazes)

@@ -9,6 +9,9 @@ import pandas as pd
 
 from lengthgen.analysis import measures
 from lengthgen.analysis.schemas import (
+    ALL_TASKS,
+    ERROR_COLUMNS,
+    SWEPT,
     Tables,
     check_complete,
     from_rows,
@@ -21,7 +24,7 @@ from lengthgen.errors import LengthgenError
 from lengthgen.store.files import read_record
 from lengthgen.store.outputs import RESULT_TABLES, SETUP_TABLES, table_path
 from lengthgen.store.pins import PINS
-from lengthgen.store.trials import RUN_RECORD, Trial, read_evaluation
+from lengthgen.store.trials import RUN_RECORD, Trial, is_evaluated, loss_steps, read_evaluation
 
 Rows = dict[str, list]
 
@@ -52,6 +55,8 @@ def check_pooled(records: Iterable[dict[str, Any]]) -> None:
 
 
 def _paper_gaps() -> pd.DataFrame:
+    if not PAPER_GAPS.exists():
+        return from_rows("paper_gaps", [])
     try:
         wide = pd.read_csv(PAPER_GAPS, skipinitialspace=True).dropna(how="all")
         tall = wide.melt("main_length", var_name="aux_length", value_name="gap")
@@ -62,9 +67,19 @@ def _paper_gaps() -> pd.DataFrame:
     return validated("paper_gaps", tall, PAPER_GAPS)
 
 
-def write_tables(folder: Path, tables: Tables) -> None:
+def write_tables(folder: Path, tables: Tables, trials: Iterable[Trial] = ()) -> None:
+    """With a column for each setting that these trials sweep."""
+    swept = {t.experiment.name: dict(t.experiment.swept) for t in trials if t.experiment.swept}
     for name, table in tables.items():
-        write_table(folder / table_path(name), table)
+        write_table(folder / table_path(name), table, pd.DataFrame(swept).T if swept else None)
+
+
+def read_swept(folder: Path) -> pd.DataFrame:
+    """Each experiment's swept settings, as text."""
+    if not (path := folder / table_path("runs")).exists():
+        return pd.DataFrame()
+    runs = pd.read_csv(path, dtype=str, keep_default_na=False).drop_duplicates("experiment")
+    return runs.set_index("experiment").filter(like=SWEPT)
 
 
 def holds_results(folder: Path) -> bool:
@@ -90,7 +105,8 @@ def read_results(folder: Path) -> Tables:
     tables = {}
     for name in RESULT_TABLES:
         paths = [part / f"{name}.csv" for part in parts]
-        pieces = [read_table(p) for p in paths if p.exists() or p.parent.name == "tables"]
+        needed = folder / table_path(name) if name != "loss" else None  # format 1 has none
+        pieces = [read_table(path) for path in paths if path.exists() or path == needed]
         tables[name] = pd.concat(pieces, ignore_index=True) if pieces else from_rows(name, [])
     check_complete(tables, folder / table_path("accuracy"))
     return tables
@@ -111,14 +127,21 @@ def _add_accuracy(rows: Rows, trial: Trial) -> None:
     experiment, training = trial.experiment, trial.run.training
     run, result = read_record(trial.folder / RUN_RECORD), read_evaluation(trial.accuracy_path)
     name, pretrained = [experiment.name, trial.seed], experiment.pretrained
-    members = {
-        member.task.name: ["aux" if place else "main", member.limit]
-        for place, member in enumerate(experiment.group)
-    }
+    members = {member.task.name: member for member in experiment.group}
+    measured = read_evaluation(trial.errors_path)["rows"] if is_evaluated(trial.errors_path) else []
+    errors = {(training.steps, task, length): values for task, length, *values in measured}
     for step, task, length, n, correct, _ in sorted(result["rows"], key=lambda row: row[0]):
-        rows["accuracy"].append(
-            [*name, step, task, *members[task], length, n, correct, correct / n]
-        )
+        member = members[task]
+        cell = [
+            step,
+            task,
+            "main" if member is experiment.group[0] else "aux",
+            member.limit,
+            length,
+        ]
+        why = errors.get((step, task, length), [None] * len(ERROR_COLUMNS))
+        rows["accuracy"].append([*name, *cell, n, correct, correct / n, member.shortest, *why])
+    rows["loss"] += loss_rows(trial.name, run)
     rows["mistakes"] += [[*name, *mistake.values()] for mistake in result["mistakes"]]
     model = f"{run['shape']['width']} wide, {run['shape']['layers']} layers"
     rows["runs"].append(
@@ -142,6 +165,17 @@ def _add_accuracy(rows: Rows, trial: Trial) -> None:
             **{key: run[key] for key in ("parameters", "device", "precision", "seconds")},
         }
     )
+
+
+def loss_rows(trial: tuple[str, int], record: dict[str, Any]) -> list[list]:
+    """Runs of format 1 recorded only the loss of all their tasks together."""
+    steps = loss_steps(record["settings"]["training"]["steps"])
+    return [
+        [*trial, step, task, loss]
+        for task, losses in (record.get("task_loss", {}) | {ALL_TASKS: record["loss"]}).items()
+        for step, loss in zip(steps, losses, strict=True)
+        if loss is not None
+    ]
 
 
 def _add_circuits(rows: Rows, trial: Trial, with_patterns: bool) -> None:

@@ -36,6 +36,7 @@ def judge(tables: Tables, claims: list[Claim]) -> Tables:
             effects += [[claim.name, seed, effect] for seed, effect in by_seed.items()]
             estimate = Estimate(*np.round(estimate_of(contrast), DECIMALS))
             learned = evidence.learned[list(evidence.arms(claim))].all()
+            learned |= claim.measure in ("trained", "weakest")  # then learning is the question
             row |= estimate._asdict() | {
                 "low": np.clip(estimate.low, *contrast.bounds),
                 "high": np.clip(estimate.high, *contrast.bounds),
@@ -50,7 +51,9 @@ def judge(tables: Tables, claims: list[Claim]) -> Tables:
 def contrast_of(evidence: Evidence, claim: Claim) -> Contrast | None:
     """None where runs are missing."""
     try:
-        contrast = KINDS[claim.kind].rule(evidence, *evidence.arms(claim))
+        contrast = KINDS[claim.kind].rule(
+            evidence, *evidence.arms(claim), *filter(None, [claim.measure])
+        )
     except MissingRuns:
         return None
     return contrast if len(contrast.values) else None

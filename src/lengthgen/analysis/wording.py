@@ -15,6 +15,18 @@ MEANINGS = {
     "not supported": "its whole interval is under the margin",
     "not learned": "a task was not learned, so the comparison says nothing",
 }
+MEASURES = {
+    "accuracy": "exact match",
+    "token_accuracy": "tokens right",
+    "test_loss": "test loss",
+    "first_error": "place of first error",
+    "transfer": "transfer score T",
+    "trained": "accuracy on the trained lengths",
+    "beyond": "accuracy past the trained lengths",
+    "gap": "gap",
+    "weakest": "the weakest task's accuracy",
+}
+NOT_SHOWN = ("kind", "claim", "figure", "margin")  # columns for headings and links
 Row = Any  # of the claims table
 
 
@@ -46,12 +58,13 @@ def rounded(count: int) -> str:
 
 
 def table(judged: Tables) -> pd.DataFrame:
-    """The claims that have runs, as text. `kind`, `claim` and `figure` are for links."""
+    """The claims that have runs, as text."""
     rows = [
         {
             "kind": row.claim.partition("/")[0],
             "claim": row.claim,
             "figure": row.figure,
+            "margin": row.margin,
             "tasks": subject(row),
             "effect": signed(row.effect),
             "95% interval": "" if pd.isna(row.low) else f"{signed(row.low)} to {signed(row.high)}",
@@ -77,12 +90,16 @@ def _reached(row: Row, effects: pd.Series) -> str:
 
 def summary(judged: Tables) -> str:
     """The picture of the verdicts, in a terminal's characters."""
-    lines = [f"{'':<54}{'-1':<10}{'0':<9}+1"]
-    for kind, cases in by_kind(judged["claims"].query("verdict != 'not_run'")):
+    claims = judged["claims"].query("verdict != 'not_run'")
+    width = max([40, *(len(subject(row)) + 2 for row in claims.itertuples())])
+    lines = [f"  {'':<{width}}{'-1':<10}{'0':<9}+1"]
+    for kind, cases in by_kind(claims):
         lines.append(kind.statement)
         for row in cases:
             strip = _strip(row, effects_of(judged, row).dropna())
-            lines.append(f"  {subject(row):<52}{strip} {signed(row.effect):>5}  {verdict(row)}")
+            lines.append(
+                f"  {subject(row):<{width}}{strip} {signed(row.effect):>5}  {verdict(row)}"
+            )
     if len(lines) == 1:
         return ""
     lines.append("O: the effect. o: a seed. -: the 95% interval. |: the margin to reach.")

@@ -1,21 +1,22 @@
 """From each row of runs.csv back to its record, settings, evaluation and weights."""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from lengthgen.analysis.schemas import TRIAL, Tables
-from lengthgen.analysis.tables import check_pooled
+from lengthgen.analysis.schemas import TRIAL, Tables, as_csv
+from lengthgen.analysis.tables import check_pooled, loss_rows
 from lengthgen.audit.checks import Findings
-from lengthgen.config.entries import EXPERIMENTS
+from lengthgen.config.experiments import own_tasks
 from lengthgen.config.settings import Member
 from lengthgen.errors import LengthgenError
 from lengthgen.store import keys
 from lengthgen.store.files import read_record, sha256
 from lengthgen.store.ledger import key
 from lengthgen.store.outputs import published_record
-from lengthgen.store.trials import RUN_RECORD, RUNS, circuits_name, weights_path
+from lengthgen.store.trials import RUN_RECORD, RUNS, circuits_name, errors_name, weights_path
 from lengthgen.study import read_experiments
 from lengthgen.tasks import FAMILIES, Task
 
@@ -24,19 +25,23 @@ Row = dict[Any, Any]
 
 def check_runs(folder: Path, tables: Tables, findings: Findings) -> None:
     rows_of = dict(iter(tables["accuracy"].groupby(TRIAL)))
-    own_tasks = read_experiments().tasks if EXPERIMENTS.exists() else {}
+    losses = dict(iter(tables["loss"].groupby(TRIAL)))
+    own: dict[str, Task] = {}
+    with suppress(LengthgenError):  # outside a study, or without the tasks' files
+        own = own_tasks(read_experiments())
     older, records, made_as = set(), [], dict[str, tuple]()
     for row in tables["runs"].to_dict("records"):
         with findings.collecting():
             record, run_folder = _record(folder, row)
             records.append(record)
+            _check_losses(record, row, losses)
             findings.count("run records")
             how = record["settings"] | {"seed": None}, record["code"], row["evaluation"]
             if made_as.setdefault(row["experiment"], how) != how:
                 raise LengthgenError(
                     f"{folder}: the seeds of {row['experiment']} differ in their settings or code"
                 )
-            group = _group(record, own_tasks)
+            group = _group(record, own)
             tasks, pretrained = [m.task for m in group], "name" in how[0]["training"]["model"]
             current = bool(group) and keys.training_code(tasks, pretrained) == record["code"]
             if not current:
@@ -44,6 +49,7 @@ def check_runs(folder: Path, tables: Tables, findings: Findings) -> None:
             if run_folder:
                 result = _evaluation(run_folder, row, rows_of[row["experiment"], row["seed"]])
                 _check_circuits(run_folder, row, tables)
+                _check_errors(run_folder, row, rows_of[row["experiment"], row["seed"]])
                 if _weights_are_present(run_folder, record) and current and result:
                     _recount(run_folder, row, group, result, findings)
     with findings.collecting():
@@ -74,13 +80,13 @@ def _record(folder: Path, row: Row) -> tuple[dict[str, Any], Path | None]:
     return record, own.parent if own.exists() and sha256(own) == row["run_sha256"] else None
 
 
-def _group(record: dict[str, Any], own: dict[str, str]) -> tuple[Member, ...]:
+def _group(record: dict[str, Any], own: dict[str, Task]) -> tuple[Member, ...]:
     """None of it, if one task is a user's whose file is not here."""
-    group, files = record["settings"]["group"], {n: f for n, f in own.items() if Path(f).is_file()}
-    if any(member["task"] not in FAMILIES | files for member in group):
+    group = record["settings"]["group"]
+    if any(member["task"] not in {*FAMILIES, *own} for member in group):
         return ()
     return tuple(
-        Member(task=Task.named(m["task"], m["grid"], files), limit=m["limit"]) for m in group
+        Member(task=Task.named(m["task"], m["grid"], own), limit=m["limit"]) for m in group
     )
 
 
@@ -92,6 +98,24 @@ def _check_circuits(run_folder: Path, row: Row, tables: Tables) -> None:
         rows = tables[name][own].drop(columns=TRIAL).to_numpy().tolist()
         if rows and stored and rows not in [circuits[name] for circuits in stored]:
             raise LengthgenError(f"{run_folder}: its circuits differ from {name}.csv's rows")
+
+
+def _check_losses(record: dict[str, Any], row: Row, losses: dict[Any, pd.DataFrame]) -> None:
+    name = row["experiment"], row["seed"]
+    if losses and (
+        name not in losses or losses[name].to_numpy().tolist() != loss_rows(name, record)
+    ):
+        raise LengthgenError(f"run {row['run']}: its losses differ from loss.csv's rows")
+
+
+def _check_errors(run_folder: Path, row: Row, table: pd.DataFrame) -> None:
+    tabled = table.dropna(subset="token_accuracy")
+    if len(tabled) and (path := run_folder / errors_name(row["evaluation"])).exists():
+        result = read_record(path)
+        if as_csv(tabled[result["columns"]]) != as_csv(
+            pd.DataFrame(result["rows"], columns=result["columns"])
+        ):
+            raise LengthgenError(f"{path}: differs from accuracy.csv's rows")
 
 
 def _evaluation(run_folder: Path, row: Row, table: pd.DataFrame) -> list[list]:

@@ -25,7 +25,9 @@ def replay(unit: str) -> tuple[list[Trace], str | None]:
         traces = list(TRACES[unit]())
     except Exception as error:  # edited code may fail in any way
         return [], f"its traces can't be replayed: {error!r}"
-    differing = first_difference(json.loads(STORED.read_bytes())[unit]["traces"], traces)
+    if unit not in (stored := json.loads(STORED.read_bytes())):
+        return traces, "it has no stored traces"
+    differing = first_difference(stored[unit]["traces"], traces)
     return traces, differing and f"the trace `{differing}` differs"
 
 

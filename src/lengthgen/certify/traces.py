@@ -26,12 +26,16 @@ from lengthgen.config.experiments import Experiment
 from lengthgen.config.settings import TINY_CHECKPOINT, Member, Optimizer, Run, TestSet, Training
 from lengthgen.evaluation.accuracy import evaluate_accuracy
 from lengthgen.evaluation.circuits import evaluate_circuits
+from lengthgen.evaluation.exam import Exam
 from lengthgen.evaluation.test_sets import read_test_examples, write_test_set
 from lengthgen.model.packing import Sequences
+from lengthgen.model.positions import ENCODINGS
 from lengthgen.store.files import sha256, write_record
+from lengthgen.store.keys import run_settings
 from lengthgen.store.trials import RUN_RECORD, Trial, test_set_path, weights_path
 from lengthgen.tasks import FAMILIES, Task
 from lengthgen.tasks.examples import Examples
+from lengthgen.tasks.sources import own_task
 from lengthgen.tasks.vocabulary import HOLE
 from lengthgen.training.batches import batches
 from lengthgen.training.fitting import fit
@@ -104,7 +108,7 @@ def family(name: str) -> Iterator[Trace]:
 def own_tasks() -> Iterator[Trace]:
     with _elsewhere():
         Path("own.py").write_text(OWN_TASK)
-        yield _task(Task.named("own", files={"own": "own.py"}), longest=12)
+        yield _task(own_task("own", "own.py"), longest=12)
 
 
 def _task(task: Task, longest: int = 300) -> Trace:
@@ -129,6 +133,11 @@ def test_sets() -> Iterator[Trace]:
 def training() -> Iterator[Trace]:
     for name, run in FROM_SCRATCH.items():
         yield from _training(name, run)
+    for encoding in (name for name in ENCODINGS if name not in ("rope", "none")):
+        run = _run({"reverse": 6}, TINY | {"layers": 1, "positions": encoding})
+        yield from _training(f"{encoding} positions", run)
+    mixture = [m.model_copy(update={"shortest": 3, "weight": m.limit}) for m in EVALUATED.group]
+    yield _hashed("a weighted mixture", _listed(next(batches(mixture, 256, 0))))
     for steps in (1, 2000, 20000):
         factors = [rate_factor(step, steps, Optimizer(rate=1)) for step in range(steps)]
         shown = np.log(factors[:: max(1, steps // 400)]) + 1
@@ -179,11 +188,18 @@ class Watcher(Callback):
 
 def accuracy() -> Iterator[Trace]:
     with _half_trained() as trial:
-        result = evaluate_accuracy(_models(trial), trial)
+        result = evaluate_accuracy(Exam(_models(trial), trial))
     rows = sorted(result["rows"])
     yield _hashed("what is tested", [result["columns"], [row[:4] for row in rows]])
     yield Trace("correct answers", np.array([row[4] for row in rows], float), NEAR_TIE / 4)
     yield _hashed("first outcomes and mistakes", [[row[5] for row in rows], result["mistakes"]])
+
+
+def errors() -> Iterator[Trace]:
+    with _half_trained() as trial:
+        result = Exam(_models(trial), trial).errors()
+    for place, name in list(enumerate(result["columns"]))[2:]:
+        yield Trace(name, np.array([row[place] or 0.0 for row in result["rows"]]), NEAR_TIE)
 
 
 def circuits() -> Iterator[Trace]:
@@ -215,6 +231,7 @@ def _half_trained() -> Iterator[Trial]:
             path.write_bytes(HALF_TRAINED.read_bytes())
         weights = dict.fromkeys(settings.checkpoint_steps, sha256(HALF_TRAINED))
         record = {"shape": settings.model.model_dump(), "weights": weights}
+        record["settings"] = run_settings(EVALUATED)
         write_record(trial.folder / RUN_RECORD, record)
         for test_set in trial.test_sets:
             write_test_set(test_set, test_set_path(test_set))
@@ -250,5 +267,5 @@ def _sketch(values: Tensor, size: int = 2) -> NDArray:
 TRACES: dict[str, Callable[[], Iterator[Trace]]] = {
     **{name: partial(family, name) for name in dict.fromkeys(FAMILIES.values())},
     **{unit.__name__: unit for unit in (own_tasks, test_sets, training, finetuning)},
-    **{unit.__name__: unit for unit in (accuracy, circuits)},
+    **{unit.__name__: unit for unit in (accuracy, errors, circuits)},
 }

@@ -23,7 +23,8 @@ def prune(delete: bool) -> None:
     seeds = {seed for seed, _ in about.values() if seed is not None}
     if any(seed is None for seed, _ in about.values()):
         seeds |= {*range(10), *range(FIRST_SEED, FIRST_SEED + 10)}
-    studies = [load_study({"scale": scale, "only": None}) for scale in read_scales()]
+    studies = [load_study({"scale": scale, "only": None, "set": {}}) for scale in read_scales()]
+    studies.append(load_study())
     experiments = [experiment for study in studies for experiment in study.experiments.values()]
     wanted = {Trial(experiment, seed).key for experiment in experiments for seed in seeds}
     cited = _cited()

@@ -1,13 +1,14 @@
 """`lengthgen publish` and `lengthgen redraw`."""
 
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from lengthgen.analysis.schemas import TRIAL, Tables
-from lengthgen.analysis.tables import check_pooled, collect, holds_results, read_results
+from lengthgen.analysis.schemas import TRIAL, Tables, from_rows
+from lengthgen.analysis.tables import check_pooled, collect, holds_results, loss_rows, read_results
 from lengthgen.audit.checks import check_tables_intact
 from lengthgen.errors import LengthgenError
 from lengthgen.store import keeping
@@ -65,7 +66,13 @@ def redraw(folder: Path) -> None:
 
 def _read(folder: Path) -> Tables:
     check_tables_intact(folder)
-    return read_results(folder)
+    tables = read_results(folder)
+    if tables["loss"].empty and (folder / "runs").exists():  # format 1 has them in its records
+        runs = tables["runs"][[*TRIAL, "run_sha256"]].itertuples(index=False)
+        records = {(name, seed): published_record(folder, digest) for name, seed, digest in runs}
+        rows = [row for name, path in records.items() for row in loss_rows(name, read_record(path))]
+        tables["loss"] = from_rows("loss", rows)
+    return tables
 
 
 def _check_poolable(study: Study, folder: Path, row: dict) -> None:
@@ -94,6 +101,8 @@ def _merged(pieces: list[Tables], names: list[tuple[str, int]]) -> Tables:
 
 
 def _draw(contents: Contents, tables: Tables) -> None:
+    measured = tables["accuracy"].groupby("experiment")["token_accuracy"].count()
+    contents = replace(contents, without_errors=frozenset(measured.index[measured == 0]))
     making.make_tables(contents, tables)
     for name in contents.figures:
         making.make_figure(contents, name, tables)

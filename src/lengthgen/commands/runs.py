@@ -30,7 +30,7 @@ def train(
     with _holding(trial):
         if again:
             write_text(trial.retraining_mark, "")
-        if not all(other.is_finished() for other in sharing):
+        if not trial.is_trained() or any(other.missing_evaluations() for other in sharing):
             with _device(study, trial) as device:
                 from lengthgen.evaluation.runs import evaluate
                 from lengthgen.training.train import train

@@ -28,8 +28,9 @@ def sample(task: str, length: int, count: int, seed: int, grid: int) -> None:
         print("\n".join(json.dumps({"prompt": p, "answer": a}) for p, a in examples.texts()))
 
 
-def _own_tasks() -> dict[str, str]:
+def _own_tasks() -> dict[str, Task]:
     from lengthgen.config.entries import EXPERIMENTS  # pydantic is slow to import
+    from lengthgen.config.experiments import own_tasks
     from lengthgen.study import read_experiments
 
-    return read_experiments().tasks if EXPERIMENTS.exists() else {}
+    return own_tasks(read_experiments()) if EXPERIMENTS.exists() else {}

@@ -8,7 +8,8 @@ from functools import cache
 import numpy as np
 
 from lengthgen.config.experiments import Experiment
-from lengthgen.config.settings import TINY_CHECKPOINT, Architecture, Member, Pretrained, Run
+from lengthgen.config.settings import TINY_CHECKPOINT, Architecture, Member, Pretrained, Run, shares
+from lengthgen.tasks import Task
 
 # Sustained rates of docs/performance.md: (FLOP a second, seconds of overhead a layer and step).
 RATES = {"cpu": (60e9, 1.7e-3), "gpu": (260e12, 0.3e-3)}
@@ -57,7 +58,7 @@ def cost_of(experiment: Experiment) -> Cost:
         parameters, layers = model.parameters(symbols), model.layers
     else:
         parameters, layers = _guess_size(model)
-    tokens = training.batch * float(np.mean([_mean_tokens(member) for member in group]))
+    tokens = training.batch * float(np.dot(shares(group), list(map(_mean_tokens, group))))
     disk = 4 * parameters * len(training.checkpoint_steps)
     return Cost(
         parameters, layers, training.steps, 6 * parameters * tokens * training.steps, disk, tokens
@@ -87,6 +88,13 @@ def _mean_tokens(member: Member) -> float:
         return 6 * (member.limit + 2) / 2 + 5
     examples = member.task.generate(np.random.default_rng(0), SAMPLE, member.lengths)
     return 3 + (np.count_nonzero(examples.prompt) + np.count_nonzero(examples.answer)) / SAMPLE
+
+
+@cache
+def most_tokens(task: Task, length: int) -> int:
+    """Of a sample of examples, with BOS and two tags."""
+    examples = task.generate(np.random.default_rng(0), 16 * SAMPLE, range(length, length + 1))
+    return 3 + int(np.count_nonzero(np.hstack([examples.prompt, examples.answer]), axis=1).max())
 
 
 def _guess_size(model: Pretrained) -> tuple[int, int]:

@@ -6,8 +6,16 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from lengthgen.config.reading import read_yaml, validate
-from lengthgen.config.settings import Count, Pretrained, Settings, Training, up_to
+from lengthgen.config.reading import parse_yaml, read_yaml, validate
+from lengthgen.config.settings import (
+    Count,
+    Positions,
+    Positive,
+    Pretrained,
+    Settings,
+    Training,
+    up_to,
+)
 from lengthgen.tasks import MAX_GRID
 from lengthgen.tasks.vocabulary import TAGS
 
@@ -17,6 +25,8 @@ MAX_TEST_EXAMPLES = 100_000
 EXPERIMENTS, SCALES, FIGURES, CLAIMS = (
     Path("config", f"{name}.yaml") for name in ("experiments", "scales", "figures", "claims")
 )
+ROLES = ("main", "aux")
+Changes = dict[str, Any]  # by path
 PARAMS, PAPER_GAPS = Path("params.yaml"), Path("config/paper_fig10_gap.csv")
 
 
@@ -25,6 +35,57 @@ def _safe_name(name: object) -> str:
     if not re.fullmatch(r"[A-Za-z0-9]\w{0,59}", str(name), re.ASCII):
         raise ValueError(f"{name!r} can't be a name; allowed: up to 60 letters, digits and _")
     return str(name)
+
+
+def check_label(label: object, longest: int = 60) -> str:
+    """Of a swept value, such as `1e-3`. It becomes part of its experiment's name."""
+    if not re.fullmatch(rf"\w[\w.+-]{{0,{longest - 1}}}", str(label), re.ASCII):
+        raise ValueError(f"{label!r:.80} can't be in a name; allowed: letters, digits and _ . + -")
+    return str(label)
+
+
+def _dotted(changes: Any) -> Any:
+    """`{model: {width: 8}}`, as DVC writes it, is `{model.width: 8}`. So is `model.width=8`."""
+    if isinstance(changes, str | list):
+        pairs = [
+            str(text).partition("=")
+            for text in ([changes] if isinstance(changes, str) else changes)
+            if text
+        ]
+        if not all(equals for _, equals, _ in pairs):
+            raise ValueError("write each as in optimizer.rate=0.003")
+        changes = {path.strip(): parse_yaml(value, path) for path, _, value in pairs}
+    if not isinstance(changes, dict):
+        return changes or {}
+    flat: Changes = {}
+    for key, value in changes.items():
+        nested = isinstance(value, dict) and value
+        for path, leaf in _dotted(value).items() if nested else [("", value)]:
+            if (path := f"{key}.{path}".removesuffix(".")) in flat:
+                raise ValueError(f"{path} is given twice")
+            flat[path] = leaf
+    return flat
+
+
+def _axes(sweep: Any) -> Any:
+    """A mapping of lists under `model` names its settings. Any other mapping labels values."""
+    if not isinstance(sweep, dict):
+        return sweep or {}
+    axes: Changes = {}
+    for key, values in sweep.items():
+        lists = isinstance(values, dict) and all(isinstance(v, list) for v in values.values())
+        is_section = lists and values and key in (*ROLES, "model", "optimizer", "test")
+        axes |= _dotted({key: values}) if is_section else {key: values}
+    return axes
+
+
+def _under(key: str) -> BeforeValidator:
+    """The short form of an entry gives this key alone."""
+    return BeforeValidator(lambda value: value if isinstance(value, dict) else {key: value})
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list | tuple) else [value]
 
 
 def _length(length: object) -> object:
@@ -51,6 +112,8 @@ def _seeds(value: Any) -> Any:
 
 
 Name = Annotated[str, BeforeValidator(_safe_name)]
+Reference = Annotated[str, BeforeValidator(lambda name: check_label(name, 250))]  # to an experiment
+Set = Annotated[Changes, BeforeValidator(_dotted)]
 NameOrFalse = Annotated[str, BeforeValidator(_name_or_false)]
 Length = Annotated[int | Literal["short", "long"], BeforeValidator(_length)]
 TestCount = Annotated[int, up_to(MAX_TEST_EXAMPLES)]
@@ -69,6 +132,7 @@ class Options(Settings):
     seeds: Seeds | None = None
     pretrained: bool | None = None
     only: Annotated[tuple[str, ...], BeforeValidator(_split)] | None = None  # experiments
+    set: Set = Field({})  # for every experiment that has the setting
     device: Literal["auto", "cpu", "cuda"] = "auto"
     allow_cpu: bool = False  # with `auto`, run a scale that needs a GPU where there is none
     fast: bool = True  # let stand-ins replace the definition's operations
@@ -89,8 +153,8 @@ class Recipe(Training):
     grid: Annotated[int, up_to(MAX_GRID, 2)] = 8  # the side of the mazes' grid
     most_seeds: Count = MAX_SEEDS
     test: Tests | None = None  # in place of the scale's
-    grid_lengths: Annotated[tuple[Count, ...], Field(max_length=32)] = ()  # for `sweep: lengths`
-    pretraining: dict[Name, Pretrained] = Field({})  # for `sweep: pretraining`, earliest first
+    grid_lengths: Annotated[tuple[Count, ...], Field(max_length=32)] = ()  # values to sweep
+    pretraining: dict[Name, Pretrained] = Field({})  # the same, earliest first
     caveat: str = ""  # why verdicts that rest on this recipe are not to be counted
 
 
@@ -103,27 +167,64 @@ class Scale(Settings):
     evidence: bool = True
 
 
+class TaskEntry(Settings):
+    lengths: Annotated[  # the longest, or the shortest and the longest
+        tuple[Length, ...], Field(min_length=1, max_length=2), BeforeValidator(_listed)
+    ]
+    weight: Annotated[Positive, Field(ge=1e-6, le=1e6)] = 1.0
+
+
+Tasks = dict[Name, Annotated[TaskEntry, _under("lengths")]]
+NAMED_SWEEPS = {  # they have no baselines
+    "lengths": {"short": "grid_lengths", "long": "grid_lengths"},
+    "pretraining": {"model": "pretraining"},
+}
+
+
 class Entry(Settings):
     """An experiment, before a scale gives it sizes."""
 
     like: Name | None = None  # an earlier entry, whose recipe and tasks are the defaults
     recipe: Name | None = None
-    main: Annotated[dict[Name, Length], Field(min_length=1, max_length=1)] | None = None
-    aux: Annotated[dict[Name, Length], Field(max_length=len(TAGS) - 1)] = Field({})
+    main: Annotated[Tasks, Field(min_length=1, max_length=1)] | None = None
+    aux: Annotated[Tasks, Field(max_length=len(TAGS) - 1)] = Field({})
     alone: NameOrFalse | None = None
-    positions: Literal["rope", "none"] | None = None
-    sweep: Literal["lengths", "pretraining"] | None = None
+    match_examples: bool = False  # its baseline gets no more main-task examples than it does
+    horizon: Length | None = None
+    positions: Positions | None = None
+    set: Set = Field({})
+    sweep: Annotated[Changes, BeforeValidator(_axes)] = Field({})
+    matrix: Annotated[tuple[Name, ...], Field(max_length=16)] = ()  # every ordered pair of these
     circuits: bool = False
+    optional: bool = False  # it runs only where `only` names it
+
+    @model_validator(mode="before")
+    @classmethod
+    def _spell_out(cls, data: Any) -> Any:
+        if not (isinstance(data, dict) and isinstance(sweep := data.get("sweep"), str)):
+            return data
+        if sweep not in NAMED_SWEEPS:
+            raise ValueError("sweep: give each setting a list, as in {steps: [100, 200]}")
+        return data | {"sweep": NAMED_SWEEPS[sweep], "alone": "false"}
 
     @model_validator(mode="after")
     def _is_complete(self) -> Self:
-        if not (self.like or (self.recipe and self.main)):
+        if not (self.like or (self.recipe and (self.main or self.matrix))):
             raise ValueError("needs `recipe` and `main`, or `like`")
+        if self.matrix and (self.main or self.aux or self.sweep):
+            raise ValueError("`matrix` takes the place of `main`, `aux` and `sweep`")
+        if self.matrix and not 2 <= len(self.matrix) == len({*self.matrix}):
+            raise ValueError("`matrix` needs two or more tasks, each once")
         return self
 
 
+class OwnTask(Settings):
+    file: str  # which defines a function of the task's name
+    data: Annotated[tuple[str, ...], Field(max_length=1000), BeforeValidator(_listed)] = ()
+
+
 class Experiments(Settings):
-    tasks: dict[Name, str] = Field({})  # a user's own: the function's name, and its file
+    tasks: dict[Name, Annotated[OwnTask, _under("file")]] = Field({})
     experiments: dict[Name, Entry]
 
 
@@ -131,10 +232,12 @@ class FigureEntry(Settings):
     kind: Literal[
         "idea", "curves", "pretraining", "length_grid", "dynamics", "gaps", "patterns",
         "ablation_maps", "circuits", "groups", "mazes", "maze_example",
+        "sweep", "matrix", "overlay", "loss", "errors",
     ]  # fmt: skip
     title: str
-    experiments: tuple[Name, ...] = ()
-    against: dict[Name, Name] = Field(default={})  # an experiment, and another to draw in its panel
+    experiments: tuple[Reference, ...] = ()
+    against: dict[Reference, Reference] = Field(default={})  # a panel, and another to draw in it
+    measure: str = ""
     paper: str = ""
 
 
@@ -143,6 +246,7 @@ class FigureSpec(FigureEntry):
 
     baselines: dict[str, str] = Field(default={})
     subjects: dict[str, str] = Field(default={})  # each experiment's tasks, in words
+    swept: dict[str, dict[str, str]] = Field(default={})  # its place in a sweep
     caveats: tuple[str, ...] = ()
 
     @property
@@ -153,9 +257,19 @@ class FigureSpec(FigureEntry):
         )
 
 
+Margin = Annotated[float, Field(ge=0, allow_inf_nan=False)]
+
+
+class Case(Settings):
+    experiments: Annotated[tuple[Reference, ...], Field(min_length=1)]
+    margin: Margin | None = None  # in place of its kind's
+    measure: str = ""
+
+
 class ClaimEntry(Settings):
-    margin: Annotated[float, Field(ge=0, le=1)]
-    cases: dict[str, Annotated[tuple[Name, ...], Field(min_length=1)]]
+    margin: Margin
+    measure: str = ""  # of `beats`
+    cases: dict[str, Annotated[Case, _under("experiments")]] = Field({})
 
 
 def read_options(overrides: dict[str, Any]) -> Options:

@@ -1,15 +1,25 @@
 """Config entries and a scale's recipes, resolved into experiments with every size known."""
 
 import math
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from itertools import product
-from pathlib import Path
+from collections.abc import Container, Iterable, Iterator
+from dataclasses import dataclass, field, replace
 
-from lengthgen.config.entries import EXPERIMENTS, Entry, Experiments, Recipe, Scale, Tests
-from lengthgen.config.settings import Architecture, Member, Pretrained, Training
+from lengthgen.config.changes import Point, changed, paths_of, points
+from lengthgen.config.entries import (
+    EXPERIMENTS,
+    ROLES,
+    Changes,
+    Entry,
+    Experiments,
+    Recipe,
+    Scale,
+    TaskEntry,
+    Tests,
+)
+from lengthgen.config.settings import Member, Pretrained, Training, shares
 from lengthgen.errors import LengthgenError, unknown
 from lengthgen.tasks import FAMILIES, Task
+from lengthgen.tasks.sources import own_task
 from lengthgen.tasks.wording import group_in_words, in_words
 
 
@@ -21,13 +31,18 @@ class Experiment:
     group: tuple[Member, ...]
     training: Training
     seeds: tuple[int, ...]
-    horizon: int  # the longest training length, of this group or of the one it is the baseline of
+    horizon: int  # where T ends: by default the longest training length, its own or its partner's
     test_to: int
     tests: Tests
     alone: str = ""  # the name of its baseline
     label: str = ""  # its place in a sweep
+    swept: tuple[tuple[str, str], ...] = ()  # the same, setting by setting
     circuits: bool = False
     caveat: str = ""
+    # Partners that share a baseline may differ in these.
+    optional: bool = field(default=False, compare=False)
+    settings: Recipe | None = field(default=None, compare=False)  # after `set` and `sweep`
+    by_option: tuple[str, ...] = field(default=(), compare=False)  # what the option `set` changed
 
     @property
     def in_words(self) -> str:
@@ -42,29 +57,78 @@ class Experiment:
         return in_words([member.task.name for member in self.group[1:]] or ["no other task"])
 
     @property
+    def is_of_matrix(self) -> bool:
+        return self.swept == tuple(zip(ROLES, (m.task.name for m in self.group), strict=False))
+
+    @property
     def pretrained(self) -> Pretrained | None:
         return self.training.model if isinstance(self.training.model, Pretrained) else None
 
 
-def resolve(config: Experiments, scale: Scale, seeds: tuple[int, ...]) -> dict[str, Experiment]:
-    for name, file in config.tasks.items():
-        if name in FAMILIES:
-            raise LengthgenError(f"{EXPERIMENTS}: tasks.{name}: a built-in task has this name")
-        if not Path(file).is_file():
-            raise LengthgenError(f"{EXPERIMENTS}: tasks.{name}: there is no file {file}")
-    entries: dict[str, Entry] = {}
-    experiments: dict[str, Experiment] = {}
+@dataclass(frozen=True)
+class Catalogue:
+    """A scale's experiments, and the entries whose recipes only other scales have."""
+
+    experiments: dict[str, Experiment]
+    absent: dict[str, str]  # an entry or its baseline, and the recipe
+
+    def named(self, names: Iterable[str], source: object) -> tuple[str, ...]:
+        """Those that this scale has. A sweep's name stands for all of its experiments."""
+        found = []
+        for name in names:
+            matches = [e.name for e in self.experiments.values() if name in (e.name, e.entry)]
+            if not (matches or self.missing_recipe(name)):
+                entries = dict.fromkeys(e.entry for e in self.experiments.values())
+                near = [other for other in self.experiments if name.rpartition("_")[0] in other]
+                allowed = near if name.rpartition("_")[0] in entries else entries
+                raise LengthgenError(f"{source}: {unknown('experiment', name, allowed)}")
+            found += matches
+        return tuple(dict.fromkeys(found))
+
+    def missing_recipe(self, name: str) -> str:
+        entries = (entry for entry in self.absent if f"{name}_".startswith(f"{entry}_"))
+        known = any(name in (e.name, e.entry) for e in self.experiments.values())
+        return "" if known else next(map(self.absent.__getitem__, entries), "")
+
+
+def own_tasks(config: Experiments) -> dict[str, Task]:
+    tasks = {}
+    for name, entry in config.tasks.items():
+        try:
+            if name in FAMILIES:
+                raise LengthgenError("a built-in task has this name")
+            tasks[name] = own_task(name, entry.file, entry.data)
+        except LengthgenError as error:
+            raise LengthgenError(f"{EXPERIMENTS}: tasks.{name}: {error}") from None
+    return tasks
+
+
+def resolve(
+    config: Experiments,
+    scale: Scale,
+    seeds: tuple[int, ...],
+    option: Changes,
+    other_recipes: Container[str],
+) -> Catalogue:
+    """`option` is the study's own `set`, which an entry's `set` and `sweep` override."""
+    own, entries = own_tasks(config), dict[str, Entry]()
+    experiments, absent = dict[str, Experiment](), dict[str, str]()
     for name, entry in config.experiments.items():
         try:
             if "length" in (name, entry.alone):
                 raise LengthgenError("`length` names a column of curves.csv, so no experiment")
             entries[name] = entry = _inherit(entry, entries)
-            for experiment in _expand(name, entry, scale, seeds, config.tasks):
+            if entry.recipe not in scale.recipes:
+                if entry.recipe not in other_recipes:
+                    raise LengthgenError(unknown("recipe", entry.recipe, scale.recipes))
+                absent |= dict.fromkeys(filter(None, (name, entry.alone)), str(entry.recipe))
+                continue
+            for experiment in _expand(name, entry, scale, seeds, own, option):
                 if experiments.setdefault(experiment.name, experiment) != experiment:
                     raise LengthgenError(f"{experiment.name} already names another experiment")
         except LengthgenError as error:
             raise LengthgenError(f"{EXPERIMENTS}: experiments.{name}: {error}") from None
-    return _share_runs(experiments)
+    return Catalogue(_share_runs(experiments), absent)
 
 
 def _inherit(entry: Entry, earlier: dict[str, Entry]) -> Entry:
@@ -72,78 +136,117 @@ def _inherit(entry: Entry, earlier: dict[str, Entry]) -> Entry:
         return entry
     if entry.like not in earlier:
         raise LengthgenError(unknown("earlier experiment", entry.like, earlier))
-    inherited = {"recipe", "main", "aux"} - entry.model_fields_set
-    return entry.model_copy(update={key: getattr(earlier[entry.like], key) for key in inherited})
+    parent = earlier[entry.like]
+    keys = {"recipe", "main", "aux", "horizon", "match_examples"} - entry.model_fields_set
+    inherited = {key: getattr(parent, key) for key in keys}
+    return entry.model_copy(update=inherited | {"set": parent.set | entry.set})
 
 
 def _expand(
-    name: str, entry: Entry, scale: Scale, seeds: tuple[int, ...], files: dict[str, str]
+    name: str,
+    entry: Entry,
+    scale: Scale,
+    seeds: tuple[int, ...],
+    own: dict[str, Task],
+    option: Changes,
 ) -> Iterator[Experiment]:
-    if entry.recipe not in scale.recipes:
-        raise LengthgenError(unknown("recipe", entry.recipe, scale.recipes))
-    for label, recipe in _sweep(entry, scale.recipes[entry.recipe]).items():
-        group = _group(entry, recipe, files)
-        horizon = max(member.limit for member in group)
-        # A lone task is tested as far as it would be with a partner.
-        reach = math.ceil(recipe.reach * (horizon if entry.aux else max(horizon, recipe.long)))
-        experiment = Experiment(
-            name=f"{name}_{label}" if label else name,
-            entry=name,
-            recipe=entry.recipe,
-            group=group,
-            training=_training(entry, recipe),
-            seeds=seeds[: recipe.most_seeds],
-            horizon=horizon,
-            test_to=min(reach, *(member.task.lengths[-1] for member in group)),
-            tests=recipe.test or scale.test,
-            label=label,
-            circuits=entry.circuits and len(group) > 1,
-            caveat=recipe.caveat,
+    recipe = scale.recipes[str(entry.recipe)]
+    recipe = recipe.model_copy(update={"test": recipe.test or scale.test})
+    paths = paths_of(entry, type(recipe.model))
+    applied = {path: value for path, value in option.items() if path in paths}
+    entry, recipe = changed(entry, recipe, applied, "the option `set`")
+    changes = entry.set | ({"model.positions": entry.positions} if entry.positions else {})
+    entry, recipe = changed(entry, recipe, changes, "set")
+    # A variation of another entry is compared with that entry, and needs no baseline.
+    varies = entry.like and not (entry.sweep or entry.matrix)
+    alone = ("" if varies else f"{name}_alone") if entry.alone is None else entry.alone
+    for point in points(entry, recipe):
+        at_point, settings = changed(entry, recipe, point.changes, "sweep")
+        overridden = {*changes, *point.changes}
+        experiment = replace(
+            _experiment(name, at_point, settings, point, own),
+            seeds=seeds[: settings.most_seeds],
+            by_option=tuple(p for p in applied if overridden.isdisjoint((p, p.split(".")[0]))),
         )
-        # A variation of another entry is compared with that entry, and needs no baseline.
-        default = "" if entry.like else f"{name}_alone"
-        alone = default if entry.alone is None else entry.alone
-        if not (alone and entry.aux) or entry.sweep:
+        if alone and at_point.aux:
+            baseline = _baseline(experiment, alone, at_point)
+            yield from (replace(experiment, alone=baseline.name), baseline)
+        else:
             yield experiment
-            continue
-        yield replace(experiment, alone=alone)
-        yield replace(experiment, name=alone, entry=alone, group=group[:1], circuits=False)
 
 
-def _sweep(entry: Entry, recipe: Recipe) -> dict[str, Recipe]:
-    changes: dict[str, dict] = {"": {}}
-    if entry.sweep == "lengths":
-        pairs = product(recipe.grid_lengths, repeat=2)
-        changes = {f"{short}x{long}": {"short": short, "long": long} for short, long in pairs}
-    elif entry.sweep == "pretraining":
-        changes = {label: {"model": model} for label, model in recipe.pretraining.items()}
-    if not changes:
-        raise LengthgenError(f"recipe {entry.recipe} lists nothing for `sweep: {entry.sweep}`")
-    return {label: recipe.model_copy(update=change) for label, change in changes.items()}
-
-
-def _group(entry: Entry, recipe: Recipe, files: dict[str, str]) -> tuple[Member, ...]:
+def _experiment(
+    name: str, entry: Entry, recipe: Recipe, point: Point, own: dict[str, Task]
+) -> Experiment:
     main = entry.main or {}
     if twice := main.keys() & entry.aux.keys():
         raise LengthgenError(f"{twice.pop()} can't be both the main and an auxiliary task")
-    group = []
-    for name, length in (main | entry.aux).items():
-        task = Task.named(name, recipe.grid, files)
-        limit = getattr(recipe, length) if isinstance(length, str) else length
-        task.check_length(limit)
-        group.append(Member(task=task, limit=limit))
-    for member in group:  # every task is tested up to the longest training length
-        member.task.check_length(max(member.limit for member in group))
-    return tuple(group)
+    group = tuple(
+        _member(Task.named(task, recipe.grid, own), written, recipe)
+        for task, written in (main | entry.aux).items()
+    )
+    horizon = max(member.limit for member in group)
+    if entry.horizon is not None:
+        horizon = _length(entry.horizon, recipe)
+        if horizon <= group[0].limit:
+            raise LengthgenError(f"horizon {horizon} must be above the main task's longest length")
+    longest = max(horizon, *(member.limit for member in group))
+    for member in group:  # every task is tested that far
+        member.task.check_length(longest)
+    # A lone task is tested as far as it would be with a partner.
+    reach = math.ceil(recipe.reach * (longest if entry.aux else max(longest, recipe.long)))
+    if not recipe.test:
+        raise LengthgenError("`test` can't be empty")
+    return Experiment(
+        name=f"{name}_{point.label}" if point.label else name,
+        entry=name,
+        recipe=str(entry.recipe),
+        group=group,
+        training=Training(**{key: getattr(recipe, key) for key in Training.model_fields}),
+        seeds=(),
+        horizon=horizon,
+        test_to=min(reach, *(member.task.lengths[-1] for member in group)),
+        tests=recipe.test,
+        label=point.label,
+        swept=point.swept,
+        circuits=entry.circuits and len(group) > 1,
+        caveat=recipe.caveat,
+        optional=entry.optional,
+        settings=recipe,
+    )
 
 
-def _training(entry: Entry, recipe: Recipe) -> Training:
-    fields = {field: getattr(recipe, field) for field in Training.model_fields}
-    if entry.positions:
-        if not isinstance(recipe.model, Architecture):
-            raise LengthgenError("`positions` can't be changed in a pretrained model")
-        fields["model"] = recipe.model.model_copy(update={"positions": entry.positions})
-    return Training(**fields)
+def _member(task: Task, written: TaskEntry, recipe: Recipe) -> Member:
+    *first, limit = (_length(length, recipe) for length in written.lengths)
+    for length in (*first, limit):
+        task.check_length(length)
+    if first and first[0] > limit:
+        raise LengthgenError(f"{task.name}: its shortest length, {first[0]}, is above its longest")
+    shortest = first[0] if first and first[0] > task.lengths[0] else None
+    return Member(task=task, limit=limit, shortest=shortest, weight=written.weight)
+
+
+def _length(length: int | str, recipe: Recipe) -> int:
+    return getattr(recipe, length) if isinstance(length, str) else length
+
+
+def _baseline(partner: Experiment, alone: str, entry: Entry) -> Experiment:
+    training, swept, label = partner.training, partner.swept, partner.label
+    if entry.match_examples:
+        batch = max(1, round(training.batch * shares(partner.group)[0]))
+        training = training.model_copy(update={"batch": batch})
+    if entry.matrix:  # one for each main task
+        swept, label = swept[:1], swept[0][1]
+    return replace(
+        partner,
+        name=f"{alone}_{label}" if label else alone,
+        entry=alone,
+        group=(partner.group[0].model_copy(update={"weight": 1.0}),),
+        training=training,
+        label=label,
+        swept=swept,
+        circuits=False,
+    )
 
 
 def _share_runs(experiments: dict[str, Experiment]) -> dict[str, Experiment]:
@@ -157,14 +260,3 @@ def _share_runs(experiments: dict[str, Experiment]) -> dict[str, Experiment]:
         name: replace(e, training=richer.get((e.group, e.training), e.training))
         for name, e in experiments.items()
     }
-
-
-def named(all_: dict[str, Experiment], names: Iterable[str], source: object) -> tuple[str, ...]:
-    """Check the names of experiments. A sweep's name stands for all of its experiments."""
-    found: dict[str, Experiment] = {}
-    for name in names:
-        if not (matches := {e.name: e for e in all_.values() if name in (e.name, e.entry)}):
-            entries = dict.fromkeys(experiment.entry for experiment in all_.values())
-            raise LengthgenError(f"{source}: {unknown('experiment', name, entries)}")
-        found |= matches
-    return tuple(found)

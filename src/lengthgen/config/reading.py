@@ -28,30 +28,35 @@ class AsTyped(VersionedResolver):
 
 
 def read_yaml(path: Path) -> Any:
-    """A repeated key is an error."""
-    yaml = YAML(typ="safe", pure=True)
-    yaml.Resolver = AsTyped
     try:
         if path.stat().st_size > MAX_BYTES:
             raise LengthgenError(f"{path} is too large; allowed: {MAX_BYTES:,} bytes")
-        if (document := yaml.compose(path.read_bytes())) is None:
-            return None
-        if _count(document, {}) > MAX_VALUES:
-            raise LengthgenError(
-                f"{path}: its aliases give too many values; allowed: {MAX_VALUES:,}"
-            )
-        return yaml.constructor.construct_document(document)
+        return parse_yaml(path.read_bytes(), path)
     except FileNotFoundError:
         raise LengthgenError(
             f"{path} is missing: work in a study's folder, or make one with `lengthgen init DIR`"
         ) from None
+
+
+def parse_yaml(text: str | bytes, source: object) -> Any:
+    """A repeated key is an error."""
+    yaml = YAML(typ="safe", pure=True)
+    yaml.Resolver = AsTyped
+    try:
+        if (document := yaml.compose(text)) is None:
+            return None
+        if _count(document, {}) > MAX_VALUES:
+            raise LengthgenError(
+                f"{source}: its aliases give too many values; allowed: {MAX_VALUES:,}"
+            )
+        return yaml.constructor.construct_document(document)
     except RecursionError:
-        raise LengthgenError(f"{path}: is nested too deeply, or an alias holds itself") from None
+        raise LengthgenError(f"{source}: is nested too deeply, or an alias holds itself") from None
     except MarkedYAMLError as error:
         problem = error.problem.split(" with value")[0]
-        raise LengthgenError(f"{path}, line {error.problem_mark.line + 1}: {problem}") from None
+        raise LengthgenError(f"{source}, line {error.problem_mark.line + 1}: {problem}") from None
     except (YAMLError, ValueError) as error:
-        raise LengthgenError(f"{path}: {' '.join(str(error).split())}") from None
+        raise LengthgenError(f"{source}: {' '.join(str(error).split())}") from None
 
 
 def _count(node: Node, counted: dict[int, int]) -> int:

@@ -1,20 +1,45 @@
 """The settings that determine one training run."""
 
-from typing import Annotated, Any, Literal, Self
+from collections.abc import Sequence
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Discriminator, Field, Tag, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    model_serializer,
+    model_validator,
+)
 
 from lengthgen.errors import unknown
 from lengthgen.tasks import Task
 from lengthgen.tasks.vocabulary import FIRST_NODE
 
 MAX_PARAMETERS = 10**10
+# The position encodings of model/positions.py, and what figures call them.
+POSITIONS = {
+    "rope": "RoPE",
+    "partial_rope": "partial RoPE",
+    "none": "NoPE",
+    "alibi": "ALiBi",
+    "learned": "learned positions",
+}
 
 
 def up_to(most: int, least: int = 1) -> Any:
     return Field(ge=least, le=most)
 
 
+def _known_encoding(name: str) -> str:
+    if name not in POSITIONS:
+        raise ValueError(unknown("position encoding", name, POSITIONS))
+    return name
+
+
+Positions = Annotated[str, AfterValidator(_known_encoding)]
 Count = Annotated[int, up_to(10**6)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
@@ -41,11 +66,22 @@ class Architecture(Settings):
     heads: Count
     mlp_width: Annotated[int, up_to(65536)]
     key_heads: Count | None = None  # fewer than `heads` gives grouped-query attention
-    positions: Literal["rope", "none"] = "rope"
+    positions: Positions = "rope"
     rope_base: Positive = 1e5
     norm_eps: Positive = 1e-6
     init_std: Positive = 0.02
     tied: bool = False  # the output head is the embedding
+    rope_share: Share = 0.5  # of a head's channels, which `partial_rope` turns
+    max_positions: Annotated[int, up_to(65536)] = 1024  # the tokens that `learned` has vectors for
+
+    @model_serializer(mode="wrap")
+    def _without_later_defaults(self, serialize: Any) -> dict[str, Any]:
+        """So that runs from before these settings keep their keys."""
+        later = ("rope_share", "max_positions")
+        unset = [
+            key for key in later if getattr(self, key) == Architecture.model_fields[key].default
+        ]
+        return {key: value for key, value in serialize(self).items() if key not in unset}
 
     @property
     def head_size(self) -> int:
@@ -54,7 +90,10 @@ class Architecture(Settings):
     def parameters(self, vocabulary: int) -> int:
         key_width = (self.key_heads or self.heads) * self.head_size
         block = 2 * self.width + 2 * key_width + 3 * self.mlp_width + 2
-        return self.width * (self.layers * block + (1 if self.tied else 2) * vocabulary + 1)
+        rows = (1 if self.tied else 2) * vocabulary + self.max_positions * (
+            self.positions == "learned"
+        )
+        return self.width * (self.layers * block + rows + 1)
 
     @model_validator(mode="after")
     def _heads_fit(self) -> Self:
@@ -112,14 +151,23 @@ class Training(Settings):
 
 
 class Member(Settings):
-    """A task of a group, and the longest length that it is trained on."""
+    """A task of a group, the lengths that it is trained on, and how often it is drawn."""
 
     task: Task
     limit: Count
+    shortest: Count | None = None  # where that is not the task's own shortest length
+    weight: Positive = 1.0
 
     @property
     def lengths(self) -> range:
-        return range(self.task.lengths.start, self.limit + 1)
+        return range(self.shortest or self.task.lengths.start, self.limit + 1)
+
+
+def shares(group: Sequence[Member]) -> list[float]:
+    """Each task's share of the examples."""
+    if len({member.weight for member in group}) == 1:
+        return [1 / len(group)] * len(group)
+    return [round(member.weight / sum(m.weight for m in group), 12) for member in group]
 
 
 class Run(Settings):

@@ -6,6 +6,7 @@ import torch
 
 from lengthgen.evaluation.accuracy import evaluate_accuracy
 from lengthgen.evaluation.circuits import evaluate_circuits
+from lengthgen.evaluation.exam import Exam
 from lengthgen.evaluation.test_sets import ensure_test_set
 from lengthgen.store.files import sha256, write_record
 from lengthgen.store.ledger import check_loaded_code
@@ -24,9 +25,12 @@ def evaluate(trial: Trial, paths: list[Path], device: torch.device, fast: bool =
     for test_set in trial.test_sets:
         ensure_test_set(test_set, test_set_path(test_set))
     check_loaded_code()
+    exam = Exam(models, trial)
     for path in paths:
         if path == trial.accuracy_path:
-            result = evaluate_accuracy(models, trial)
+            result = evaluate_accuracy(exam)
+        elif path == trial.errors_path:
+            result = exam.errors()
         else:
             result = evaluate_circuits(models, experiment.group, experiment.tests.circuit_examples)
         write_record(path, {"run": sha256(trial.folder / RUN_RECORD), **result}, indent=None)

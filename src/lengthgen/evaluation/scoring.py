@@ -6,6 +6,7 @@ answer position is right. So scoring needs no decoding.
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -30,20 +31,26 @@ def all_right(predicted: Tokens, sequences: Sequences) -> NDArray[np.bool_]:
     return ~wrong.any(axis=1)  # type: ignore[return-value, unused-ignore]
 
 
-@torch.inference_mode()
 def predictions(model: Llama, sequences: Sequences) -> Tokens:
     """The model's choice for every scored token, given the tokens before it."""
-    device = model.embedding.device
-    chunks = sequences.chunks(token_budget(model))
+    return choices_and_losses(model, sequences)[0]
+
+
+@torch.inference_mode()
+def choices_and_losses(model: Llama, sequences: Sequences) -> tuple[Tokens, NDArray[np.float32]]:
+    device, choices, losses = model.embedding.device, [], []
     with autocast(device, precision(device, model.shape.width)):
-        choices = [choose(model, model(chunk.pack().to(device))) for chunk in chunks]
-    return torch.cat(choices).cpu().numpy()
+        for chunk in sequences.chunks(token_budget(model)):
+            logits = model(batch := chunk.pack().to(device))
+            choices.append(choose(model, logits))
+            losses.append(F.cross_entropy(logits, model.symbols[batch.targets], reduction="none"))
+    return torch.cat(choices).cpu().numpy(), torch.cat(losses).cpu().numpy()
 
 
 def choose(model: Llama, logits: Tensor) -> Tensor:
     """The arg max as one of our tokens, or HOLE where a pretrained model picks another word."""
     ours = torch.full((len(model.embedding),), HOLE, dtype=torch.int16, device=logits.device)
-    ours[model.symbols] = torch.arange(len(model.symbols)).to(ours)
+    ours[model.symbols] = torch.arange(len(model.symbols), dtype=ours.dtype, device=ours.device)
     return ours[logits.argmax(-1)]
 
 

@@ -37,6 +37,8 @@ class FusedAttention(StandIn, Attention):
             raise ValueError(f"the head size is none of {HEAD_SIZES}")
 
     def forward(self, query: Tensor, key_value: Tensor, layout: Layout) -> Tensor:
+        if layout.bias is not None:
+            raise ValueError("it adds no bias")
         last = layout.wanted
         if last is None:
             last = torch.arange(len(query), device=query.device)

@@ -15,7 +15,7 @@ from lengthgen.analysis.measures import of
 from lengthgen.analysis.schemas import Tables, write_csv
 from lengthgen.analysis.wording import rounded
 from lengthgen.config.entries import FigureSpec
-from lengthgen.figures import ablations, circuits, curves, style, tasks
+from lengthgen.figures import ablations, circuits, comparisons, curves, diagnosis, style, tasks
 from lengthgen.store.outputs import figure_paths
 
 
@@ -46,6 +46,24 @@ KINDS = {
         circuits.draw_courses,
         f"{_COUNTED} Grey lines: all checkpoints. Bottom: each seed's Spearman correlation over "
         "its dots, and their mean; it takes three dots.",
+    ),
+    "sweep": Kind(
+        comparisons.select_sweep, comparisons.draw_sweep, "Dots: seeds. Lines: their mean."
+    ),
+    "overlay": Kind(
+        comparisons.select_overlay, comparisons.draw_overlay, "Dotted: the training limit.", True
+    ),
+    "matrix": Kind(
+        comparisons.select_matrix,
+        comparisons.draw_matrix,
+        "Means over seeds. *: on some seed a task was not learned.",
+    ),
+    "loss": Kind(diagnosis.select_loss, diagnosis.draw_loss, faint_seeds=True),
+    "errors": Kind(
+        diagnosis.select_errors,
+        diagnosis.draw_errors,
+        "Left: each answer by its first error. Dotted: the training limit.",
+        True,
     ),
     "groups": Kind(tasks.select_groups, tasks.draw_groups, "Orange: main task. Blue: auxiliary."),
     "mazes": Kind(tasks.select_mazes, tasks.draw_mazes, _MAZES),

@@ -14,6 +14,7 @@ from lengthgen.analysis import measures
 from lengthgen.analysis.measures import all_learned, final, of
 from lengthgen.analysis.schemas import CHECKPOINT, TRIAL, Tables
 from lengthgen.config.entries import FigureSpec
+from lengthgen.config.settings import POSITIONS
 from lengthgen.figures import style
 
 HATCH = "//////"
@@ -51,7 +52,7 @@ def draw_length_grid(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     for place, ((title, rows, measure), ax) in enumerate(zip(maps, axes, strict=False)):
         _heat_map(ax, rows, measure, lengths)
         ax.set(title=title, xlabel="auxiliary length", ylabel="" if place % 3 else "main length")
-    entries = {"not run, or no gap to close": Patch(color="#E4E4E4")}
+    entries = {"not run, or no gap to close": Patch(color=style.MISSING)}
     entries |= {} if data["learned"].all() else UNLEARNED
     about = style.heading(spec, spec.experiments[0]).rpartition("(")[0].strip().capitalize()
     axes[-1].legend(entries.values(), entries.keys(), loc="center left", borderpad=0)
@@ -64,7 +65,7 @@ def _heat_map(ax: Axes, rows: pd.DataFrame, measure: str, lengths: np.ndarray) -
     cells = rows.groupby(LENGTHS).agg(value=(measure, "mean"), learned=("learned", "all"))
     cells = cells.reindex(pd.MultiIndex.from_product([lengths, lengths]))
     values = cells["value"].unstack()
-    ax.set_facecolor("#E4E4E4")
+    ax.set_facecolor(style.MISSING)
     sns.heatmap(
         values,
         ax=ax,
@@ -91,7 +92,8 @@ def select_dynamics(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
     accuracy = of(tables["accuracy"], spec.experiments).merge(tables["runs"][[*TRIAL, "horizon"]])
     main = accuracy[accuracy["role"] == "main"]
     limit, horizon = main["train_length"].iloc[0], main["horizon"].iloc[0]
-    edges = sorted({0, limit, horizon, horizon + max(1, horizon // 8)})
+    shortest = int(main["train_from"].fillna(1).iloc[0])
+    edges = sorted({shortest - 1, limit, horizon, horizon + max(1, horizon // 8)})
     names = [f"{low + 1}-{high}" if high > low + 1 else str(high) for low, high in pairwise(edges)]
     main = main.assign(lengths=pd.cut(main["length"], edges, labels=names))
     means = main.groupby([*CHECKPOINT, "lengths"], observed=True)["accuracy"].mean()
@@ -126,11 +128,16 @@ def select_gaps(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
 
 
 def draw_gaps(data: pd.DataFrame, spec: FigureSpec) -> Figure:
-    """A bar for each experiment. Those with the same tasks stand together."""
+    """A bar for each experiment. Those with the same tasks stand together if colours differ."""
     figure, (ax,) = style.panels(1, 1, 2.3)
-    colours, groups = {"rope": style.GREEN, "none": style.PURPLE}, dict[str, list[str]]()
+    colours = dict(zip(POSITIONS, style.palette(len(POSITIONS) + 2)[2:], strict=True))
+    colours |= {"partial_rope": style.AUX, "none": style.PURPLE, "alibi": style.MAIN}
+    groups = dict[str, list[str]]()
     for name in spec.experiments:
         groups.setdefault(spec.subjects[name], []).append(name)
+    for subject, names in list(groups.items()):
+        if not of(data, names).groupby("experiment")["positions"].first().is_unique:
+            groups |= {name: [name] for name in groups.pop(subject)}
     for middle, names in enumerate(groups.values()):
         width = 0.76 / len(names)
         for place, name in enumerate(names):
@@ -146,7 +153,7 @@ def draw_gaps(data: pd.DataFrame, spec: FigureSpec) -> Figure:
             ax.scatter(x + spread, rows["gap"], 7, style.INK, linewidths=0, clip_on=False, zorder=5)
     ax.set_xticks(range(len(groups)), [style.heading(spec, n[0], 22) for n in groups.values()])
     ax.set(ylabel="gap (lower is better)", xlim=(-0.5, len(groups) - 0.5), ylim=(0, None))
-    entries = {style.POSITIONS[p]: Patch(color=colours[p]) for p in data["positions"].unique()}
+    entries = {POSITIONS[p]: Patch(color=colours[p]) for p in data["positions"].unique()}
     entries |= {} if data["learned"].all() else UNLEARNED
     ax.legend(entries.values(), entries.keys(), loc="lower left", bbox_to_anchor=(0, 1), ncols=3)
     return figure

@@ -10,16 +10,17 @@ from matplotlib.figure import Figure
 from lengthgen.analysis.measures import all_learned, final, of
 from lengthgen.analysis.schemas import CHECKPOINT, TRIAL, Tables
 from lengthgen.config.entries import FigureSpec
+from lengthgen.config.settings import POSITIONS
 from lengthgen.figures import style
 from lengthgen.tasks import FAMILIES
 from lengthgen.tasks.wording import in_words
 
-COLUMNS = ["step", "task", "role", "train_length", "length", "accuracy"]
+COLUMNS = ["step", "task", "role", "train_length", "length", "accuracy", "floor"]
 # How the main task is drawn in each arm of a panel.
 ARMS: dict[str, dict[str, Any]] = {
     "own": {"colour": style.MAIN, "zorder": 6, **style.DOTS},
     "against": {"colour": style.GREEN, "zorder": 4, "linestyle": (0, (4, 1, 1, 1))},
-    "baseline": {"colour": style.INK, "zorder": 5, "linestyle": (0, (2.5, 1.2))},
+    "baseline": {"colour": style.INK, "zorder": 5, "linestyle": style.DASHED},
 }
 
 
@@ -53,7 +54,9 @@ def _arms(spec: FigureSpec, panel: str) -> dict[str, str]:
 def draw(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     panels = _panels(spec)
     entries = {
-        name: len(_arms(spec, str(name))) + int((rows["role"] == "aux").any())
+        name: len(_arms(spec, str(name)))
+        + int((rows["role"] == "aux").any())
+        + bool(len(_floor(rows)))
         for name, rows in data.query("arm == 'own'").groupby("panel")
     }
     room = max(entries.values())
@@ -108,8 +111,19 @@ def _panel(ax: Axes, rows: pd.DataFrame, spec: FigureSpec) -> dict[str, Any]:
         ax.axvline(curve["train_length"].iloc[0], color=style.AUX, linestyle=":", linewidth=0.8)
     if lines:
         entries[", ".join(names)] = tuple(lines)
+    if len(floor := _floor(own)):
+        score = floor[(floor.index > limit) & (floor.index <= first["horizon"])].mean()
+        label = f"guessing: T = {score:.2f}" if pd.notna(score) else "guessing"
+        (entries[label],) = ax.plot(floor.index, floor, **style.FLOOR)
     style.accuracy_axis(ax, _unit(first["task"]))
     return entries
+
+
+def _floor(rows: pd.DataFrame) -> pd.Series:
+    """The main task's, by length; or none of it, where it is low past the training limit."""
+    main = rows[rows["role"] == "main"]
+    matters = main.loc[main["length"] > main["train_length"], "floor"].mean() > style.LOW_FLOOR
+    return main.groupby("length")["floor"].mean()[: None if matters else 0]
 
 
 def _label(curve: pd.DataFrame, own: pd.Series, spec: FigureSpec) -> str:
@@ -117,12 +131,13 @@ def _label(curve: pd.DataFrame, own: pd.Series, spec: FigureSpec) -> str:
     row = curve.iloc[0]
     _, *aux = row["tasks"].split()
     if row["arm"] == "own":
-        how = "NoPE" if row["positions"] == "none" else "jointly" if aux else "alone"
+        how = "jointly" if aux else "alone"
+        how = how if row["positions"] == "rope" else POSITIONS[row["positions"]]
         how = f"{row['task']} ({row['train_length']}), {how}"
     elif row["tasks"] != own["tasks"]:
         how = f"with {', '.join(aux)}" if aux else "alone"
     elif row["positions"] != own["positions"]:
-        how = f"with {style.POSITIONS[row['positions']]}"
+        how = f"with {POSITIONS[row['positions']]}"
     else:
         how = row["experiment"]
     score = curve.groupby("seed")["transfer"].first().mean()
@@ -145,7 +160,8 @@ def select_pretraining(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
 
 def draw_pretraining(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     labels = list(data["label"].unique())
-    figure, axes = style.panels(data["task"].nunique(), 2, 1.8 + 0.11 * len(labels))
+    room = len(labels) + 1 + int(data["floor"].notna().any())
+    figure, axes = style.panels(data["task"].nunique(), 2, 1.7 + 0.11 * room)
     colours = dict(zip(labels, sns.color_palette("viridis_r", len(labels)), strict=True))
     for (task, rows), ax in zip(data.groupby("task", sort=False), axes, strict=True):
         entries = {}
@@ -158,9 +174,11 @@ def draw_pretraining(data: pd.DataFrame, spec: FigureSpec) -> Figure:
         entries["the best before fine-tuning"] = style.seeds_and_mean(
             ax, best, "length", "accuracy", style.INK, linestyle=":"
         )
+        if len(floor := _floor(rows)):
+            (entries["guessing"],) = ax.plot(floor.index, floor, **style.FLOOR)
         limit = rows["train_length"].iloc[0]
         ax.axvline(limit, color=style.MAIN, linestyle=":", linewidth=0.8)
         style.accuracy_axis(ax, _unit(str(task)))
         title = f"{in_words([str(task)])}: {task} ({limit})"
-        style.legend_above(ax, title, entries, len(labels) + 1)
+        style.legend_above(ax, title, entries, room)
     return figure

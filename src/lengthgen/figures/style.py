@@ -16,6 +16,7 @@ from matplotlib.legend_handler import HandlerTuple
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
 
+from lengthgen.analysis.wording import MEASURES
 from lengthgen.config.entries import FigureSpec
 from lengthgen.store.files import atomically
 
@@ -24,7 +25,10 @@ WIDTH = 5.5  # inches: the text width of a NeurIPS paper
 MAIN, AUX, SECOND_AUX = "#D55E00", "#0072B2", "#56B4E9"
 GREEN, PURPLE, GREY, SHADE = "#009E73", "#CC79A7", "#666666", "#F1F1F1"
 INK, PALE = "#1A1A1A", "#BBBBBB"
-POSITIONS = {"rope": "RoPE", "none": "NoPE"}
+MISSING = "#E4E4E4"  # a cell without a value
+DASHED = (0, (2.5, 1.2))  # a baseline
+FLOOR: dict[str, Any] = {"color": PURPLE, "linewidth": 1, "linestyle": (0, (1, 1))}
+LOW_FLOOR = 0.05  # a floor under this is not drawn
 NOTHING = Line2D([], [], linestyle="")  # in a legend, for an arm that has not run
 UPRIGHT: dict[str, Any] = {"rotation": 90, "ha": "center", "color": GREY, "fontsize": 6.5}
 DOTS: dict[str, Any] = {"marker": "o", "markersize": 2.6, "markeredgewidth": 0}
@@ -85,6 +89,21 @@ def accuracy_axis(ax: Axes, x_label: str, y_label: str = "exact match") -> None:
     ax.set(xlabel=x_label, ylabel=y_label, ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
 
 
+def measure_axis(ax: Axes, measure: str, labelled: bool = True) -> None:
+    ax.set_ylabel(MEASURES[measure] * labelled)
+    if measure not in ("test_loss", "first_error"):
+        ax.set(ylim=(-0.04, 1.04), yticks=[0, 0.5, 1])
+
+
+def palette(count: int) -> list:
+    colours = [MAIN, AUX, GREEN, PURPLE, INK, "#E69F00", SECOND_AUX, GREY]
+    return colours[:count] if count <= len(colours) else list(sns.color_palette("husl", count))
+
+
+def note(ax: Axes, text: str) -> None:
+    ax.text(0.5, 0.5, text, ha="center", color=GREY, transform=ax.transAxes).set_in_layout(False)
+
+
 def legend_above(ax: Axes, title: str, entries: dict[str, Any], room: int = 0) -> None:
     """Between title and axes, where it covers no curve. `room` for more entries aligns titles."""
     legend = ax.legend(
@@ -116,9 +135,7 @@ def wrapped(text: str, width: int) -> str:
 
 
 def not_run(ax: Axes, title: str) -> None:
-    ax.text(
-        0.5, 0.5, f"{title}\nnot run", ha="center", color=GREY, transform=ax.transAxes
-    ).set_in_layout(False)
+    note(ax, f"{title}\nnot run")
     ax.set_axis_off()
 
 

@@ -17,17 +17,23 @@ LINE_INCHES, WORDS_INCHES, SCALE_INCHES = 0.128, 2.75, 1.95
 # Verdicts that say nothing are grey. The word beside each carries the meaning, not the colour.
 COLOURS = {"supported": style.GREEN, "suggestive": style.AUX, "not supported": style.MAIN}
 COLOURS |= {"inconclusive": "#B8860B"}
+MOST_LINES = 150  # the tables have the rest
 SILENT = "#8C8C8C"
 
 
 def draw_verdicts(scales: dict[str, Tables], path: Path, evidence: bool = True) -> None:
     """Each scale gives `claims`, `effects` and `runs`. The first says which claims are shown."""
-    kinds = list(wording.by_kind(next(iter(scales.values()))["claims"]))
+    claims = next(iter(scales.values()))["claims"]
+    if len(claims) > MOST_LINES:
+        claims = claims[claims["verdict"] != "not_run"].head(MOST_LINES)
+    kinds = list(wording.by_kind(claims))
     height = sum(len(rows) + 1.35 for _, rows in kinds)
     with style.theme():
-        size = WORDS_INCHES + SCALE_INCHES * len(scales), LINE_INCHES * height + 1.5
+        longest = max((len(wording.subject(row)) for _, rows in kinds for row in rows), default=0)
+        words_inches = max(WORDS_INCHES, 0.054 * longest)
+        size = words_inches + SCALE_INCHES * len(scales), LINE_INCHES * height + 1.5
         figure = Figure(size, layout="constrained")
-        widths = [WORDS_INCHES, *[SCALE_INCHES] * len(scales)]
+        widths = [words_inches, *[SCALE_INCHES] * len(scales)]
         words, *axes = figure.subplots(1, len(widths), sharey=True, width_ratios=widths)
         words.set(ylim=(height + 0.1, -0.7), xlim=(0, 1))
         words.set_axis_off()
@@ -65,11 +71,19 @@ def _claim(ax: Axes, row: Any, seeds: pd.Series, line: float) -> None:
     colour = COLOURS.get(verdict := wording.verdict(row), SILENT)
     ax.barh(line, 2.08, 0.86, left=-1.04, color=style.SHADE, zorder=0)
     ax.vlines(0, line - 0.5, line + 0.5, style.PALE, linewidth=0.6)
-    ax.vlines(row.margin, line - 0.43, line + 0.43, style.INK, linewidth=0.8, zorder=4)
+    ax.vlines(min(row.margin, 1), line - 0.43, line + 0.43, style.INK, linewidth=0.8, zorder=4)
     ax.hlines(line, max(row.low, -1.04), min(row.high, 1.04), colour, linewidth=4.5, alpha=0.35)
     spread = line + 0.6 * (np.arange(len(seeds)) - (len(seeds) - 1) / 2) / max(1, len(seeds) - 1)
     ax.scatter(seeds.clip(-1, 1), spread, 3, style.INK, linewidths=0, zorder=6)
-    ax.plot(row.effect, line, "D", color=colour, markersize=4.2, markeredgewidth=0, zorder=5)
+    ax.plot(
+        np.clip(row.effect, -1, 1),
+        line,
+        "D",
+        color=colour,
+        markersize=4.2,
+        markeredgewidth=0,
+        zorder=5,
+    )
     weight = "bold" if verdict == "supported" else "normal"
     ax.text(1.12, line, verdict, va="center", fontsize=6, color=colour, fontweight=weight)
 
@@ -91,11 +105,13 @@ def _explain(figure: Figure, scales: dict[str, Tables], evidence: bool) -> None:
         "95% interval": Line2D([], [], color=SILENT, linewidth=4.5, alpha=0.35),
         "the margin to reach": Line2D([], [], color=style.INK, marker="|", linewidth=0),
     }
-    figure.legend(
-        entries.values(), entries.keys(), loc="upper left", bbox_to_anchor=(0, 0.977), ncols=2
-    )
+    corner = 0, 1 - 0.16 / figure.get_figheight()  # under the title
+    figure.legend(entries.values(), entries, loc="upper left", bbox_to_anchor=corner, ncols=2)
     notes = [f"{verdict.capitalize()}: {meaning}." for verdict, meaning in wording.MEANINGS.items()]
     caveats = [caveat for t in scales.values() for caveat in wording.caveats(t["claims"])]
     notes += [f"Not counted: {caveat}." for caveat in dict.fromkeys(caveats)]
     about = "An effect is a difference in accuracy, or for shared heads and patterns a correlation."
-    style.finish(figure, "Do the paper's claims hold?", " ".join([about, *notes]), evidence)
+    about += " Effects past 1 are drawn at 1." * any(
+        t["effects"]["effect"].abs().max() > 1 for t in scales.values()
+    )
+    style.finish(figure, "Do the claims hold?", " ".join([about, *notes]), evidence)

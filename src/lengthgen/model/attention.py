@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from lengthgen.model.packing import Batch
+from lengthgen.model.positions import NoPositions
 
 
 class Layout(NamedTuple):
@@ -15,11 +16,14 @@ class Layout(NamedTuple):
     tokens: Tensor  # (tokens,)
     positions: Tensor  # (tokens,) restarts at 0 with each example
     rotation: Tensor  # (tokens, head size / 2, 2) the cosine and sine of each angle
+    bias: Tensor | None = None  # (heads, positions, positions), added to the scores
     wanted: Tensor | None = None  # the tokens whose outputs are needed, if not all are
 
     @classmethod
-    def of(cls, batch: Batch, angles: Tensor) -> "Layout":
-        return cls(batch.tokens, batch.positions, torch.stack([angles.cos(), angles.sin()], -1))
+    def of(cls, batch: Batch, encoding: NoPositions) -> "Layout":
+        angles = encoding.angles(batch.positions)
+        rotation = torch.stack([angles.cos(), angles.sin()], -1)
+        return cls(batch.tokens, batch.positions, rotation, encoding.bias(batch.positions))
 
     def select(self, x: Tensor) -> Tensor:
         """The rows of the wanted tokens."""
@@ -41,10 +45,15 @@ class Attention(nn.Module):
             rows = x.new_zeros(*grid, *x.shape[1:]).index_put((examples, positions), x)
             return rows.transpose(1, 2)
 
+        mask = None if layout.bias is None else causal(layout.bias)[None].to(query.dtype)
         heads = F.scaled_dot_product_attention(
-            padded(query), padded(key), padded(value), is_causal=True, enable_gqa=True
+            padded(query), padded(key), padded(value), mask, is_causal=mask is None, enable_gqa=True
         )
         return layout.select(heads[examples, :, positions])
+
+
+def causal(bias: Tensor) -> Tensor:
+    return bias + torch.full_like(bias, -torch.inf).triu(1)
 
 
 def rotate(x: Tensor, rotation: Tensor) -> Tensor:

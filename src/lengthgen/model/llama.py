@@ -56,6 +56,7 @@ class Llama(nn.Module):
     """`symbols` gives the vocabulary row of each of our tokens, which a tokenizer may set."""
 
     symbols: Tensor
+    tasks: tuple[str, ...] = ()  # of a trained run, the main task first
 
     def __init__(self, shape: Architecture, symbols: Tensor, vocabulary: int) -> None:
         super().__init__()
@@ -76,7 +77,8 @@ class Llama(nn.Module):
 
     def forward(self, batch: Batch) -> Tensor:
         """The logits at the scored positions."""
-        x, layout = self.embed(batch.tokens), Layout.of(batch, self.positions(batch.positions))
+        x = self.positions(self.embed(batch.tokens), batch.positions)
+        layout = Layout.of(batch, self.positions)
         *lower, last = self.blocks
         for block in lower:
             x = block(x, layout)
@@ -86,7 +88,7 @@ class Llama(nn.Module):
     def embed(self, tokens: Tensor) -> Tensor:
         return self.embedding[self.symbols].index_select(0, tokens)
 
-    def loss(self, batch: Batch) -> Tensor:
-        """Cross-entropy, summed over the scored positions."""
+    def losses(self, batch: Batch) -> Tensor:
+        """The cross-entropy at each scored position."""
         targets = self.symbols[batch.targets].masked_fill(batch.targets == HOLE, -1)
-        return F.cross_entropy(self(batch).float(), targets, ignore_index=-1, reduction="sum")
+        return F.cross_entropy(self(batch).float(), targets, ignore_index=-1, reduction="none")

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from lengthgen.config.settings import Architecture
+from lengthgen.config.settings import POSITIONS, Architecture
 from lengthgen.errors import LengthgenError
 from lengthgen.model.llama import Llama
 
@@ -56,7 +56,8 @@ def architecture_from(config: dict[str, Any]) -> Architecture:
 def config_of(model: Llama) -> dict[str, Any]:
     """The `config.json` of the same model."""
     if model.shape.positions != "rope":
-        raise LengthgenError("Transformers' Llama always applies RoPE, so it has no NoPE form")
+        name = POSITIONS[model.shape.positions]
+        raise LengthgenError(f"Transformers' Llama always applies RoPE, so it has no {name} form")
     return {theirs: getattr(model.shape, ours) for ours, theirs in CONFIG_NAMES.items()} | {
         "model_type": "llama",
         "architectures": ["LlamaForCausalLM"],

@@ -33,16 +33,17 @@ STYLE = """
 .lengthgen .mistakes td {font-family: monospace; overflow-wrap: anywhere}
 .lengthgen a, .lengthgen summary {color: #0072B2; cursor: pointer}
 """
+REPLICATION = "A replication of Cai et al. (2025), <i>Extrapolation by Association</i>. "
 INTRODUCTION = (
-    "<p>A replication of Cai et al. (2025), <i>Extrapolation by Association</i>. A transformer is "
+    "A transformer is "
     "trained on a <b>main task</b> with short inputs, either alone or jointly with an <b>auxiliary "
     "task</b> with long ones. The <b>transfer score T</b> is the main task's accuracy on the "
-    "lengths that only the auxiliary task was trained on.</p>"
+    "lengths that only the auxiliary task was trained on."
 )
 
 
 def report_page(study: Study, figures: list[str], tables: Tables) -> str:
-    title = f"Length generalization transfer, replicated at the {escape(study.options.scale)} scale"
+    title = f"Length generalization transfer, at the {escape(study.options.scale)} scale"
     warning = "<p><b>No evidence: this scale only tests the workflow.</b></p>"
     claims = wording.table(tables)
     sections = {"claims": "The claims, in numbers"} | {
@@ -51,11 +52,12 @@ def report_page(study: Study, figures: list[str], tables: Tables) -> str:
     links = "".join(f"<li><a href='#{name}'>{text}</a></li>" for name, text in sections.items())
     parts = [
         f"<style>{' '.join(STYLE.split())}</style><div class='lengthgen'><h1>{title}</h1>",
-        INTRODUCTION + ("" if study.scale.evidence else warning),
-        _picture(study.folder / "verdicts.png", "Verdicts on the paper's claims"),
+        f"<p>{REPLICATION if study.paper else ''}{INTRODUCTION}</p>",
+        "" if study.scale.evidence else warning,
+        _picture(study.folder / "verdicts.png", "Verdicts on the claims"),
         f"<h2 id='contents'>Contents</h2><nav><ul>{links}</ul></nav>",
         f"<h2 id='claims'>{sections['claims']}</h2>",
-        *_claims(study, figures, claims),
+        *_claims(figures, claims),
         *(f"<p>Not counted: {escape(why)}.</p>" for why in wording.caveats(tables["claims"])),
         *(piece for name in figures for piece in _figure(study, name, tables, claims)),
         "</div>",
@@ -81,15 +83,16 @@ def _picture(path: Path, description: str) -> str:
     return f"<img alt='{escape(description)}' src='data:image/png;base64,{encoded}'>"
 
 
-def _claims(study: Study, figures: list[str], claims: pd.DataFrame) -> Iterator[str]:
+def _claims(figures: list[str], claims: pd.DataFrame) -> Iterator[str]:
     if claims.empty:
         yield "<p>No claim has its runs yet.</p>"
         return
-    columns = [name for name in claims if name not in ("kind", "claim", "figure")]
+    columns = [name for name in claims if name not in wording.NOT_SHOWN]
     yield f"<table><tr>{''.join(f'<th>{name}</th>' for name in columns)}<th>shown in</th></tr>"
     for kind, rows in claims.groupby("kind", sort=False):
         about = f"{KINDS[str(kind)].statement}</b><br><small>{escape(KINDS[str(kind)].effect)}"
-        margin = f"Margin: {study.claims[str(kind)].margin:g}.</small>"
+        margins = ", ".join(f"{margin:g}" for margin in rows["margin"].unique())
+        margin = f"Margin: {margins}.</small>"
         yield f"<tr><td class='kind' colspan='{len(columns) + 1}'><b>{about}. {margin}</td></tr>"
         for row in rows.to_dict("records"):
             cells = "".join(f"<td>{escape(row[name])}</td>" for name in columns)
@@ -127,16 +130,17 @@ def _figure(study: Study, name: str, tables: Tables, claims: pd.DataFrame) -> It
 
 def _differences(study: Study, experiments: tuple[str, ...]) -> pd.DataFrame:
     rows, papers = [], study.paper.recipes if study.paper else {}
-    for recipe in dict.fromkeys(study.experiments[name].recipe for name in experiments):
-        if recipe in papers:
-            ours, theirs = _flat(study.scale.recipes[recipe]), _flat(papers[recipe])
+    used = {e.recipe: e for e in map(study.experiments.__getitem__, reversed(experiments))}
+    for recipe, experiment in used.items():
+        if recipe in papers and experiment.settings:
+            ours, theirs = _flat(experiment.settings), _flat(papers[recipe])
             changed = [key for key in ours | theirs if ours.get(key) != theirs.get(key)]
             rows += [[recipe, key, ours.get(key, ""), theirs.get(key, "")] for key in changed]
     return pd.DataFrame(rows, columns=["recipe", "setting", "here", "paper scale"])
 
 
 def _flat(recipe: Recipe) -> dict[str, str]:
-    settings: Any = recipe.model_dump(exclude_none=True, exclude={"pretraining"})
+    settings: Any = recipe.model_dump(exclude_none=True, exclude={"pretraining", "test"})
     return {str(key): str(value) for key, value in pd.json_normalize(settings).iloc[0].items()}
 
 

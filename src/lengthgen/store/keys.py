@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from lengthgen.config.settings import Pretrained, Run, TestSet
+from lengthgen.config.settings import Pretrained, Run, TestSet, shares
 from lengthgen.store.files import sha256
 from lengthgen.store.ledger import key, mathematics, syntax_hash, watch
 from lengthgen.tasks import FAMILIES, Task
@@ -20,10 +20,12 @@ def run_settings(run: Run) -> dict[str, Any]:
     training["checkpoints"] = run.training.checkpoint_steps
     if isinstance(model := run.training.model, Pretrained) and Path(model.name).is_dir():
         training["model"]["name"] = f"folder-{_folder_key(Path(model.name).resolve())}"
-    group = [
+    group: list[dict[str, Any]] = [
         {"task": m.task.name, "grid": m.task.grid, "shortest": m.lengths[0], "limit": m.limit}
         for m in run.group
     ]
+    if len(set(drawn := shares(run.group))) > 1:
+        group = [member | {"share": share} for member, share in zip(group, drawn, strict=True)]
     return {"group": group, "symbols": run.symbols, "training": training, "seed": run.seed}
 
 
@@ -45,7 +47,9 @@ def test_set_key(test_set: TestSet) -> str:
 def task_key(task: Task) -> str:
     if not task.file:
         return key(task.name, task.grid, mathematics(FAMILIES[task.name]))
-    return key(task.name, syntax_hash(task.source, task.file), mathematics("own_tasks"))
+    needs = [(module.name, syntax_hash(module.source, module.file)) for module in task.modules]
+    needs += sorted((Path(data.file).name, data.sha256) for data in task.data)
+    return key(task.name, syntax_hash(task.source, task.file), mathematics("own_tasks"), *needs)
 
 
 @cache

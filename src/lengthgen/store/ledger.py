@@ -26,11 +26,12 @@ _TRAINING = (_SETTINGS, "model/**/*.py", "fast/**/*.py", "training/**/*.py")
 _SCORING = (_SETTINGS, "evaluation/scoring.py", "evaluation/test_sets.py")
 UNITS = {
     **{family: (*_TASKS, f"tasks/{family}.py") for family in FAMILIES.values()},
-    "own_tasks": (*_TASKS, "tasks/custom.py"),
+    "own_tasks": (*_TASKS, "tasks/custom.py", "tasks/importing.py", "tasks/sources.py"),
     "test_sets": (_SETTINGS, "evaluation/test_sets.py"),
     "training": _TRAINING,
     "finetuning": (*_TRAINING, "pretrained/*.py"),
-    "accuracy": (*_SCORING, "evaluation/accuracy.py"),
+    "accuracy": (*_SCORING, "evaluation/exam.py", "evaluation/accuracy.py"),
+    "errors": (*_SCORING, "evaluation/exam.py", "evaluation/errors.py"),
     "circuits": (*_SCORING, "evaluation/circuits.py"),
 }
 _hashed: dict[Path, tuple[int, int]] = {}  # the files that names were taken from, as they were then

@@ -14,13 +14,13 @@ from lengthgen.store.ledger import check_loaded_code, key
 from lengthgen.store.provenance import provenance
 
 RESULT_TABLES = (
-    *("runs", "accuracy", "scores", "mistakes"),
+    *("runs", "accuracy", "scores", "loss", "mistakes"),
     *("ablation", "attention", "patterns", "paper_gaps"),
 )
 SETUP_TABLES = ("models", "examples", "hyperparameters", "mazes")
 VERDICT_FILES = (
     *("claims.csv", "effects.csv", "verdicts.png", "verdicts.txt"),
-    *("curves.csv", "metrics.json"),
+    *("curves.csv", "dvc_curves.csv", "metrics.json"),
 )
 
 

@@ -35,8 +35,18 @@ def weights_path(folder: Path, step: int) -> Path:
     return folder / "weights" / f"step-{step}.safetensors"
 
 
+def loss_steps(steps: int) -> list[int]:
+    """The last step of each window that a run's record gives a mean loss for."""
+    size, longer = divmod(steps, count := min(100, steps))
+    return [size * window + min(window, longer) for window in range(1, count + 1)]
+
+
 def circuits_name(examples: int) -> str:
     return f"circuits-{key(examples, mathematics('circuits'))}.json"
+
+
+def errors_name(accuracy_name: str) -> str:
+    return f"errors-{key(accuracy_name, mathematics('errors'))}.json"
 
 
 def read_evaluation(path: Path) -> dict[str, Any]:
@@ -101,9 +111,20 @@ class Trial:
     def circuits_path(self) -> Path:
         return self.folder / circuits_name(self.experiment.tests.circuit_examples)
 
+    @cached_property
+    def errors_path(self) -> Path:
+        return self.folder / errors_name(self.accuracy_path.name)
+
     @property
-    def evaluations(self) -> list[Path]:
+    def required(self) -> list[Path]:
         return [self.accuracy_path, *([self.circuits_path] if self.experiment.circuits else [])]
+
+    @cached_property
+    def evaluations(self) -> list[Path]:
+        """With its errors, unless its weights went before those were measured."""
+        weights = weights_path(self.folder, self.run.training.steps)
+        possible = weights.exists() or not self.is_trained() or is_evaluated(self.errors_path)
+        return [*self.required, *[self.errors_path] * possible]
 
     def is_trained(self) -> bool:
         try:
@@ -117,7 +138,7 @@ class Trial:
         return [path for path in self.evaluations if not is_evaluated(path)]
 
     def is_finished(self) -> bool:
-        return self.is_trained() and not self.missing_evaluations()
+        return self.is_trained() and all(map(is_evaluated, self.required))
 
 
 def is_evaluated(path: Path) -> bool:

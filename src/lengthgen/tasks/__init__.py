@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib import import_module
-from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from lengthgen.errors import LengthgenError, unknown
 
@@ -36,20 +35,34 @@ FAMILIES = {
 }
 
 
+class Module(NamedTuple):
+    name: str
+    file: str
+    source: bytes
+
+
+class DataFile(NamedTuple):
+    file: str
+    sha256: str
+    version: tuple[int, int]  # its time and size when it was hashed
+
+
 @dataclass(frozen=True)
 class Task:
     name: str
     grid: int | None = None  # the side of a maze task's grid
     file: str | None = None  # for a user's own task, the Python file that defines it
     source: bytes = field(default=b"", repr=False)  # as first read, whatever happens to the file
+    modules: tuple[Module, ...] = field(default=(), repr=False)  # the user's, which it imports
+    data: tuple[DataFile, ...] = field(default=(), repr=False)
 
     @classmethod
-    def named(cls, name: str, grid: int = 8, files: Mapping[str, str] | None = None) -> Task:
-        """A built-in task, or one of a user's `files`."""
-        if files and name in files:
-            return cls(name, file=files[name], source=Path(files[name]).read_bytes())
+    def named(cls, name: str, grid: int = 8, own: Mapping[str, Task] | None = None) -> Task:
+        """A built-in task, or one of a user's own."""
+        if own and name in own:
+            return own[name]
         if name not in FAMILIES:
-            raise LengthgenError(unknown("task", name, [*FAMILIES, *(files or ())]))
+            raise LengthgenError(unknown("task", name, [*FAMILIES, *(own or ())]))
         return cls(name, grid if FAMILIES[name] == "mazes" else None)
 
     @property

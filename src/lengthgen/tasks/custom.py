@@ -1,7 +1,8 @@
 """Users' own tasks: a plain function from a random generator and a length to two strings."""
 
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from types import ModuleType
 
@@ -9,8 +10,9 @@ import numpy as np
 from numpy.random import Generator
 
 from lengthgen.errors import LengthgenError
-from lengthgen.tasks import Task
+from lengthgen.tasks import Module, Task
 from lengthgen.tasks.examples import Examples, draw_lengths
+from lengthgen.tasks.importing import Importer, Untracked, execute
 from lengthgen.tasks.vocabulary import Tokens
 
 Function = Callable[[Generator, int], tuple[str, str]]
@@ -19,37 +21,46 @@ TRIES_A_LENGTH = 4
 
 
 def generate(task: Task, rng: Generator, count: int, lengths: range) -> Examples:
-    function, drawn = _function(task), draw_lengths(rng, count, lengths)
-    pairs = [_example(task, function, rng, length) for length in drawn.tolist()]
+    with _running(task) as function:
+        drawn = draw_lengths(rng, count, lengths).tolist()
+        pairs = [_example(task, function, rng, length) for length in drawn]
     return Examples(_matrix([pair[0] for pair in pairs]), _matrix([pair[1] for pair in pairs]))
 
 
 def check(task: Task, lengths: range) -> None:
     """Try a task at every length, twice from the same seed."""
-    function = _function(task)
-    for length in lengths:
-        first, second = (
-            [_example(task, function, rng, length) for _ in range(TRIES_A_LENGTH)]
-            for rng in (np.random.default_rng(length), np.random.default_rng(length))
-        )
-        if first != second:
-            raise _broken(task, "gives other examples from the same seed; draw from `rng` alone")
+    with _running(task) as function:
+        for length in lengths:
+            first, second = (
+                [_example(task, function, rng, length) for _ in range(TRIES_A_LENGTH)]
+                for rng in (np.random.default_rng(length), np.random.default_rng(length))
+            )
+            if first != second:
+                problem = "gives other examples from the same seed; draw from `rng` alone"
+                raise _broken(task, problem)
+
+
+@contextmanager
+def _running(task: Task) -> Iterator[Function]:
+    try:
+        with Importer(task).running():
+            yield _function(task)
+    except Untracked as error:
+        _function.cache_clear()  # or what it read while loading would go unseen next time
+        raise _broken(task, str(error)) from None
 
 
 @cache
 def _function(task: Task) -> Function:
-    """From the source that its key names, and not from its file."""
     name = f"lengthgen_own_{task.name}"
-    sys.modules[name] = ModuleType(name)
-    names = vars(sys.modules[name])
-    names["__file__"] = task.file
+    sys.modules[name] = module = ModuleType(name)
     try:
-        exec(compile(task.source, str(task.file), "exec"), names)
+        execute(Module(name, str(task.file), task.source), module)
     except Exception as error:
         raise _broken(task, f"can't be loaded: {error!r}") from error
-    if task.name not in names:
+    if not hasattr(module, task.name):
         raise _broken(task, f"is not there: define `{task.name}(rng, length)`")
-    return names[task.name]
+    return getattr(module, task.name)
 
 
 def _example(task: Task, function: Function, rng: Generator, length: int) -> tuple[str, str]:

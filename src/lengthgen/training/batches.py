@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from lengthgen.config.settings import Member
+from lengthgen.config.settings import Member, shares
 from lengthgen.model.packing import Sequences
 
 TRAINING_STREAM = 0  # test sets draw from another
@@ -26,8 +26,8 @@ def batches(
 
 
 def _mixture(rng: np.random.Generator, group: Sequence[Member], count: int) -> Sequences:
-    """For each example a task uniformly from the group, then a length uniformly from its range."""
-    counts = rng.multinomial(count, [1 / len(group)] * len(group))
+    """For each example a task by its weight, then a length uniformly from its range."""
+    counts = rng.multinomial(count, shares(group))
     parts = [
         Sequences.of(member.task.generate(rng, counts[place], member.lengths), place)
         for place, member in enumerate(group)

@@ -9,6 +9,7 @@ from lengthgen.fast.graphs import Graphed, can_graph, in_static_shape
 from lengthgen.model.llama import Llama
 from lengthgen.model.packing import Batch, Sequences
 from lengthgen.model.precision import WIDE, autocast, precision
+from lengthgen.tasks.vocabulary import HOLE, TAGS
 from lengthgen.training.devices import token_budget
 from lengthgen.training.optimizers import AdamWMuon
 
@@ -16,35 +17,38 @@ from lengthgen.training.optimizers import AdamWMuon
 class Gradients:
     def __init__(self, model: Llama, optimizer: AdamWMuon) -> None:
         self.optimizer, self.device = optimizer, model.embedding.device
-        self.dtype, self.token_budget = (
-            precision(self.device, model.shape.width),
-            token_budget(model),
-        )
-        self.loss_sum = torch.zeros((), device=self.device)
+        self.dtype = precision(self.device, model.shape.width)
+        self.token_budget = token_budget(model)
+        self.tags = torch.tensor(TAGS, device=self.device)
+        # Of the last batch, by the task's place: its summed loss, and its scored tokens.
+        self.totals = torch.zeros(2, len(TAGS), device=self.device)
         self.graphed = can_graph(model)
         self.accumulate = Graphed(self._accumulate) if self.graphed else self._accumulate
-        self.summed_loss: Callable[[Batch], Tensor] = model.loss
+        self.losses: Callable[[Batch], Tensor] = model.losses
         if self.graphed and model.shape.width >= WIDE:
             torch._dynamo.config.recompile_limit = 64  # a worker meets many models
-            self.summed_loss = torch.compile(model.loss)
+            self.losses = torch.compile(model.losses)
 
     def __call__(self, sequences: Sequences) -> Tensor:
         """Returns the mean loss of the scored tokens, and leaves its gradient in each `grad`."""
         self.optimizer.zero_grad()
-        self.loss_sum.zero_()
+        self.totals.zero_()
         for chunk in sequences.chunks(self.token_budget):
             batch = in_static_shape(chunk.pack()) if self.graphed else chunk.pack()
             self.accumulate(*batch.to(self.device))
         # Dividing last gives the mean over the whole batch, however it was split.
         scored = int(sequences.scored.sum())
         self.optimizer.gradient /= scored
-        return self.loss_sum / scored
+        return self.totals[0].sum() / scored
 
     def _accumulate(self, *parts: Tensor) -> None:
         for part in parts if self.graphed else ():
             torch._dynamo.maybe_mark_dynamic(part, 0)  # one compilation serves every shape
         with autocast(self.device, self.dtype):
-            loss = self.summed_loss(Batch(*parts))
-        gradients = torch.autograd.grad(loss, self.optimizer.weights, materialize_grads=True)
+            losses = self.losses(batch := Batch(*parts))
+        weights = self.optimizer.weights
+        gradients = torch.autograd.grad(losses.sum(), weights, materialize_grads=True)
         torch._foreach_add_(self.optimizer.gradients, gradients)
-        self.loss_sum += loss.detach()
+        tag = batch.tokens[batch.scored - batch.positions[batch.scored] + 1]
+        values = torch.stack([losses.detach(), batch.targets != HOLE])
+        self.totals += (values[:, None] * (tag == self.tags[:, None])).sum(-1)

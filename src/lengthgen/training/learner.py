@@ -1,5 +1,6 @@
 """The Lightning module of one run. It works under any `Trainer` with one device."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any
@@ -11,6 +12,7 @@ from torch.optim.lr_scheduler import LambdaLR
 
 from lengthgen.config.settings import Run
 from lengthgen.model.packing import Sequences
+from lengthgen.store.trials import loss_steps
 from lengthgen.training.batches import batches
 from lengthgen.training.gradients import Gradients
 from lengthgen.training.optimizers import AdamWMuon, rate_factor
@@ -19,6 +21,7 @@ from lengthgen.training.start import accelerated, initial_model
 
 class Learner(LightningModule):
     losses: Tensor  # of every step
+    totals: Tensor  # (windows of steps, summed loss and scored tokens, tasks)
 
     def __init__(self, run: Run, fast: bool = True) -> None:
         super().__init__()
@@ -26,6 +29,8 @@ class Learner(LightningModule):
         self.run, self.settings, self.fast = run, run.training, fast
         self.model = initial_model(run)
         self.register_buffer("losses", torch.zeros(self.settings.steps))
+        self.window_ends = loss_steps(self.settings.steps)
+        self.register_buffer("totals", torch.zeros(len(self.window_ends), 2, len(run.group)))
 
     def configure_optimizers(self) -> Any:
         if self.fast:
@@ -48,9 +53,18 @@ class Learner(LightningModule):
         self._seed_this_step()
         self.losses[self.global_step] = loss = self.gradients(batch)
         self.log("loss", loss, prog_bar=True, batch_size=len(batch))
+        self._record_task_losses(len(batch))
         self.optimizers().step()  # type: ignore[union-attr]
         self.lr_schedulers().step()  # type: ignore[union-attr]
         self.trainer.should_stop |= self.global_step == self.settings.steps
+
+    def _record_task_losses(self, batch_size: int) -> None:
+        done, totals = self.global_step + 1, self.gradients.totals[:, : len(self.run.group)]
+        self.totals[bisect_left(self.window_ends, done)] += totals
+        if self.loggers and done % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
+            names = [f"loss/{member.task.name}" for member in self.run.group]
+            losses = dict(zip(names, totals[0] / totals[1], strict=True))
+            self.log_dict(losses, batch_size=batch_size)
 
     def _seed_this_step(self) -> None:
         """So that a model edited to be random, as by dropout, still resumes exactly."""

@@ -30,6 +30,7 @@ def parameter_groups(model: Llama, settings: Optimizer) -> list[Group]:
     """Norm gains have no weight decay. Muon, where it has a rate, takes the blocks' matrices."""
     gains = [weight for weight in model.parameters() if weight.ndim == 1]
     tables = [weight for weight in (model.embedding, model.head) if weight is not None]
+    tables += [weight for weight in model.positions.parameters() if weight.ndim == 2]
     matrices = [weight for weight in model.blocks.parameters() if weight.ndim == 2]
     groups: list[Group] = [
         {"name": "decayed", "params": tables if settings.muon_rate else tables + matrices},

@@ -15,7 +15,7 @@ def snapshot(trainer: Trainer, learner: Learner) -> State:
     moments = trainer.optimizers[0].state_dict()["state"]
     for index, folder in _folders(trainer).items():
         state |= {f"{folder}/{name}": value for name, value in moments.get(index, {}).items()}
-    return state | {"losses": learner.losses[: trainer.global_step]}
+    return state | {"losses": learner.losses[: trainer.global_step], "totals": learner.totals}
 
 
 def restore(trainer: Trainer, learner: Learner, state: State) -> None:
@@ -23,6 +23,7 @@ def restore(trainer: Trainer, learner: Learner, state: State) -> None:
     done = len(state["losses"])
     learner.model.load_state_dict(_under("model", state))
     learner.losses[:done] = state["losses"]
+    learner.totals.copy_(state.get("totals", learner.totals))  # format 1 has none
     optimizer = trainer.optimizers[0]
     moments = {index: _under(folder, state) for index, folder in _folders(trainer).items()}
     optimizer.load_state_dict(optimizer.state_dict() | {"state": moments})

@@ -20,7 +20,7 @@ from lengthgen.training.devices import device_name
 from lengthgen.training.fitting import fit
 from lengthgen.training.learner import Learner
 
-LOSS_POINTS = 100
+LOSS_LOGS = Path("logs/loss")
 
 
 def train(
@@ -31,7 +31,8 @@ def train(
     folder, learner = trial.work / "run", Learner(trial.run, fast)
     checkpoints = Checkpoints(trial.work / "resume.safetensors", folder, max_time)
     try:
-        fit(learner, device, trial.work, [checkpoints, Progress(str(trial))])
+        logs = LOSS_LOGS / f"{trial.experiment.name}-{trial.seed}-{trial.key}"
+        fit(learner, device, trial.work, [checkpoints, Progress(str(trial))], logs)
     except SIGTERMException:
         step = learner.global_step
         raise LengthgenError(f"{trial}: terminated at step {step}; {WILL_RESUME}") from None
@@ -42,7 +43,8 @@ def train(
         print(f"{trial}: out of time at step {learner.global_step}; the same command resumes")
         return False
 
-    windows = learner.losses.cpu().tensor_split(min(LOSS_POINTS, learner.global_step))
+    windows = learner.losses.cpu().tensor_split(learner.window_ends[:-1])
+    by_task = (learner.totals[:, 0] / learner.totals[:, 1]).T.tolist()
     record = {
         "key": trial.key,
         "settings": keys.run_settings(trial.run),
@@ -55,6 +57,10 @@ def train(
         "made_by": provenance("torch", "lightning", "numpy", "numba"),
         "weights": checkpoints.hashes,
         "loss": [round(float(window.mean()), 6) for window in windows],
+        "task_loss": {  # a window without a task's examples has no value
+            member.task.name: [None if math.isnan(loss) else round(loss, 6) for loss in losses]
+            for member, losses in zip(trial.run.group, by_task, strict=True)
+        },
     }
     if (model := trial.experiment.pretrained) and (commit := pinned_commit(model)):
         record["hub_commit"] = commit

@@ -33,6 +33,7 @@ def load_weights(
     weights = _read_weights(folder, record, step)
     model = Llama(Architecture(**record["shape"]), weights["symbols"], len(weights["embedding"]))
     model.load_state_dict(weights)
+    model.tasks = tuple(member["task"] for member in record["settings"]["group"])
     return model.to(device).eval()
 
 
@@ -56,10 +57,15 @@ class Models:
         self.folder, self.record = folder, read_run(folder)
         self.steps = sorted(map(int, self.record["weights"]))
         self.model = load_weights(folder, device=device)
+        self.step: int | None = self.steps[-1]
 
     def at(self, step: int) -> Llama:
-        return self.holding(_read_weights(self.folder, self.record, step))
+        if step != self.step:
+            self.holding(_read_weights(self.folder, self.record, step))
+            self.step = step
+        return self.model
 
     def holding(self, weights: dict[str, Any]) -> Llama:
         self.model.load_state_dict(weights)
+        self.step = None
         return self.model

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lengthgen.analysis.claims import Claim, claims_of
 from lengthgen.config.entries import FIRST_SEED, PAPER_GAPS, FigureSpec
-from lengthgen.config.figures import SETUP_FIGURES
+from lengthgen.config.figures import MAZE_FIGURES, SETUP_FIGURES
 from lengthgen.store import keys
 from lengthgen.store.files import Damaged, read_record
 from lengthgen.store.ledger import source_hash
@@ -34,6 +34,7 @@ class Contents:
     folder: Path
     trials: list[Trial]
     from_runs: bool = True  # otherwise from the folder's own tables, as published results are
+    without_errors: frozenset[str] = frozenset()  # the experiments that those tables have none of
 
     @classmethod
     def of(cls, study: Study) -> "Contents":
@@ -51,7 +52,10 @@ class Contents:
 
     @cached_property
     def claims(self) -> list[Claim]:
-        return claims_of(self.study)
+        """Of an optional experiment, only once it has runs."""
+        present = {trial.experiment.name for trial in self.trials}
+        hidden = {name for name, e in self.study.experiments.items() if e.optional} - present
+        return [claim for claim in claims_of(self.study) if hidden.isdisjoint(claim.experiments)]
 
     @cached_property
     def beside(self) -> dict[str, Path]:
@@ -75,12 +79,21 @@ class Contents:
         figures = self.study.figures.values()
         return [name for f in figures if f.kind == "patterns" for name in f.experiments]
 
+    @property
+    def with_mazes(self) -> bool:
+        return any(figure.kind in MAZE_FIGURES for figure in self.study.figures.values())
+
     @cached_property
     def setup(self) -> Output:
         experiments = list(self.study.experiments.values())
         tasks = [*map(Task.named, FAMILIES), *(m.task for e in experiments for m in e.group)]
         described = [repr((e.name, e.recipe, e.label, e.group, e.training)) for e in experiments]
-        settings = described, list(map(keys.task_key, tasks)), source_hash(*TABLE_CODE)
+        settings = (
+            described,
+            list(map(keys.task_key, tasks)),
+            self.with_mazes,
+            source_hash(*TABLE_CODE),
+        )
         return Output(self.folder, "setup", settings, list(map(table_path, SETUP_TABLES)))
 
     @cached_property
@@ -96,12 +109,11 @@ class Contents:
         for name, spec in self.study.figures.items():
             trials = self.shown_in(spec)
             if spec.kind in SETUP_FIGURES:  # it is published only where all its tasks have run
-                wanted, reads = (
-                    self.from_runs or present >= set(spec.experiments),
-                    self.setup.writes,
-                )
+                wanted = self.from_runs or present >= set(spec.experiments)
+                reads = self.setup.writes
             else:
-                wanted = bool(present & set(spec.experiments))
+                lacking = self.without_errors if spec.kind == "errors" else frozenset()
+                wanted = bool(present & set(spec.experiments) - lacking)
                 reads = [] if self.from_runs else self.tables.writes
             if wanted:
                 settings = [spec.model_dump(), self.study.scale.evidence, _described(trials)]
@@ -135,13 +147,13 @@ class Contents:
         if not self.from_runs:
             return []
         files = [path for t in trials for path in (t.folder / RUN_RECORD, *t.evaluations)]
-        return [*dict.fromkeys(files), *[PAPER_GAPS] * with_paper]
+        return [*dict.fromkeys(files), *[PAPER_GAPS] * (with_paper and PAPER_GAPS.exists())]
 
 
 def _described(trials: Iterable[Trial]) -> list:
     """What tables say of a trial, besides its evaluations."""
     return [
-        (*t.name, t.experiment.alone, t.experiment.label, t.settings_key, t.experiment.horizon)
+        (*t.name, t.experiment.alone, t.experiment.swept, t.settings_key, t.experiment.horizon)
         for t in trials
     ]
 

@@ -6,6 +6,7 @@ from lengthgen.analysis import wording
 from lengthgen.analysis.claims import RULES_VERSION
 from lengthgen.analysis.measures import final
 from lengthgen.analysis.schemas import Tables, write_csv, write_table
+from lengthgen.analysis.setup import describe
 from lengthgen.analysis.tables import collect, read_results, read_setup, read_verdicts, write_tables
 from lengthgen.config.figures import SETUP_FIGURES
 from lengthgen.store.files import write_text
@@ -14,17 +15,16 @@ from lengthgen.workflow.contents import Contents
 
 
 def make_setup(contents: Contents) -> None:
-    from lengthgen.analysis.setup import describe  # imports Numba
-
     key = contents.setup.key()
-    write_tables(contents.folder, describe(contents.study.experiments))
+    write_tables(contents.folder, describe(contents.study.experiments, contents.with_mazes))
     contents.setup.record(key, "pandas", "pandera")
 
 
 def make_tables(contents: Contents, tables: Tables | None = None) -> None:
     """From the runs, unless they are given."""
     key = contents.tables.key()
-    write_tables(contents.folder, tables or collect(contents.trials, contents.with_patterns))
+    tables = tables or collect(contents.trials, contents.with_patterns)
+    write_tables(contents.folder, tables, contents.trials)
     contents.tables.record(key, "pandas", "pandera")
     remove_others(contents.folder, contents.outputs)
 
@@ -63,6 +63,8 @@ def make_verdicts(contents: Contents) -> None:
     main = final(tables["accuracy"]).query("role == 'main'")
     curves = main.pivot_table("accuracy", "length", "experiment").reset_index()
     write_csv(folder / "curves.csv", curves)
+    tall = main.groupby(["task", "experiment", "length"], sort=False)["accuracy"].mean()
+    write_csv(folder / "dvc_curves.csv", tall.reset_index())
     means = final(tables["scores"]).groupby("experiment")[["transfer", "gap"]].mean().round(4)
     metrics = {measure: values.dropna().to_dict() for measure, values in means.items()}
     write_text(folder / "metrics.json", json.dumps(metrics, indent=1) + "\n")

@@ -1,5 +1,6 @@
 """The answers to the Snakemake rules' questions, so that the rules hold no logic themselves."""
 
+import json
 import math
 import os
 import shlex
@@ -58,7 +59,7 @@ class Jobs:
             keeping.keep_and_restore()
         self.contents = contents = Contents.of(study)
         if not contents.trials:
-            raise LengthgenError("the options leave no experiment to run; add `pretrained=true`")
+            raise LengthgenError("nothing is left to run; add `pretrained=true`, or `only=NAME`")
         self.makers = {path: output for output in contents.outputs for path in output.paths}
         # Experiments that share a run, or an evaluation, are served by the first of them.
         self.runs = {trial.key: trial for trial in reversed(contents.trials)}
@@ -68,7 +69,10 @@ class Jobs:
         self.command = shlex.join(COMMAND)
         chosen = study.options.model_dump(include={"scale", "seeds", "only", "pretrained"})
         given = {name: value for name, value in chosen.items() if value is not None}
-        self.options = shlex.join(f"--{name}={_text(value)}" for name, value in given.items())
+        changes = [f"{path}={json.dumps(value)}" for path, value in study.options.set.items()]
+        self.changes = shlex.join(f"--set={change}" for change in changes or [""])
+        words = (f"--{name}={_text(value)}" for name, value in given.items())
+        self.options = f"{shlex.join(words)} {self.changes}"
 
     @one_line_errors()
     def trial(self, wildcards: Wildcards) -> Trial:
@@ -86,7 +90,7 @@ class Jobs:
             device = "cpu"  # it has asked the cluster for no GPU
         return (
             f"{trial.experiment.name} --scale {self.scale} --seed {trial.seed} --device {device} "
-            f"--fast {options.fast} --key {'/'.join(wildcards)}"
+            f"--fast {options.fast} {self.changes} --key {'/'.join(wildcards)}"
         )
 
     def training_inputs(self, wildcards: Wildcards) -> list[str]:

@@ -1,0 +1,1 @@
+# Each experiment gets figures of its own. Further ones go here.
