@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from helpers import group, run, tiny_llama
 from torch.testing import assert_close
 
-from lengthgen.fast.stand_ins import StandIn
+from lengthgen.fast.stand_ins import STAND_INS
 from lengthgen.model import attention, llama
 from lengthgen.model.precision import autocast
 from lengthgen.training.batches import batches
@@ -17,6 +17,7 @@ from lengthgen.training.start import accelerated
 
 GROUP = group(reverse_add=9, mqar=12)
 BATCH = next(batches(GROUP, 12, 0)).pack()
+ON_A_CPU = {kind.operation for kind in STAND_INS if "cpu" in kind.devices}
 WITHOUT_NUMBA = """
 import sys
 sys.modules["numba"] = sys.modules["triton"] = None
@@ -26,7 +27,8 @@ sys.exit(main(["train", "4a"]))
 
 
 def replaced(model):
-    return {module.operation for module in model.modules() if isinstance(module, StandIn)}
+    classes = {kind for module in model.modules() for kind in type(module).__mro__}
+    return {kind.operation for kind in classes if kind in STAND_INS}
 
 
 def with_gradients(model, dtype=torch.float32):
@@ -38,7 +40,7 @@ def with_gradients(model, dtype=torch.float32):
 
 def test_every_stand_in_serves_an_unedited_model(capsys):
     model = accelerated(tiny_llama(), GROUP)
-    assert replaced(model) == {"attention", "RMSNorm", "SwiGLU", "the first projection"}
+    assert replaced(model) == ON_A_CPU
     assert capsys.readouterr().err == ""
 
 
@@ -61,10 +63,10 @@ def sharper(query, *rest, plain=F.scaled_dot_product_attention, **options):
     return plain(1.1 * query, *rest, **options)
 
 
-def windowed(query, *rest, plain=F.scaled_dot_product_attention, **_):
+def windowed(query, key, value, _mask, plain=F.scaled_dot_product_attention, **_):
     """Differs only on the longest examples."""
     visible = torch.ones(query.shape[2], query.shape[2], dtype=torch.bool).tril().triu(-30)
-    return plain(query, *rest, attn_mask=visible)
+    return plain(query, key, value, visible)
 
 
 def clamped(self, gate_up):
@@ -73,29 +75,40 @@ def clamped(self, gate_up):
     return F.silu(gate) * up.clamp(-7, 7)
 
 
+def with_a_clamp(self, x, heads):
+    x = x + self.output(heads)
+    return x + self.down(self.activation(self.gate_up(self.mlp_norm(x)).clamp(-7, 7)))
+
+
 def with_positions(self, x, layout, plain=llama.Block.project):
     return plain(self, x + layout.positions[:, None].sin(), layout)
 
 
 @pytest.mark.parametrize(
-    ("owner", "name", "edited", "operation"),
+    ("owner", "name", "edited", "lost"),
     [
-        (F, "scaled_dot_product_attention", sharper, "attention"),
-        (F, "scaled_dot_product_attention", windowed, "attention"),
-        (attention, "rotate", lambda x, _: x, "attention"),
-        (llama.SwiGLU, "forward", clamped, "SwiGLU"),
-        (llama.RMSNorm, "forward", lambda self, x: F.layer_norm(x, (64,), self.weight), "RMSNorm"),
-        (llama.Block, "project", with_positions, "the first projection"),
+        (F, "scaled_dot_product_attention", sharper, {"attention"}),
+        (F, "scaled_dot_product_attention", windowed, {"attention"}),
+        (attention, "rotate", lambda x, _: x, {"attention"}),
+        (llama.SwiGLU, "forward", clamped, {"SwiGLU", "the MLP"}),
+        (
+            llama.RMSNorm,
+            "forward",
+            lambda self, x: F.layer_norm(x, (64,), self.weight),
+            {"RMSNorm", "the projection", "the MLP"},
+        ),
+        (llama.Block, "project", with_positions, {"the projection", "the first projection"}),
+        (llama.Block, "finish", with_a_clamp, {"the MLP"}),
     ],
 )
-def test_an_edit_takes_effect_and_costs_one_stand_in(
-    monkeypatch, capsys, owner, name, edited, operation
+def test_an_edit_takes_effect_and_costs_only_its_stand_ins(
+    monkeypatch, capsys, owner, name, edited, lost
 ):
     monkeypatch.setattr(owner, name, edited)
     definition = tiny_llama()
     fast = accelerated(copy.deepcopy(definition), GROUP)
-    assert operation not in replaced(fast) and len(replaced(fast)) == 3
-    assert capsys.readouterr().err.startswith(f"{operation} runs as `model/` defines it")
+    assert replaced(fast) == ON_A_CPU - lost
+    assert capsys.readouterr().err.partition(" runs as `model/` defines it")[0] in lost
     assert_close(with_gradients(fast), with_gradients(definition), atol=1e-3, rtol=1e-3)
 
 
@@ -107,6 +120,15 @@ def test_hooks_fire_on_every_module_and_can_change_the_result():
         module.register_forward_hook(lambda module, *_: fired.add(module))
     model.blocks[1].attention.register_forward_hook(lambda _, __, heads: 0 * heads)
     assert not torch.allclose(model(BATCH), intact, atol=0.01) and fired == modules
+
+
+def test_the_model_compiles_with_its_attention_kernel_as_on_a_gpu(monkeypatch):
+    for kind in STAND_INS:
+        monkeypatch.setattr(kind, "devices", ("cpu",) * ("cuda" in kind.devices))
+    model = accelerated(tiny_llama(), GROUP)
+    compiled = torch.compile(model.losses, backend="aot_eager", fullgraph=True)(BATCH).sum()
+    found = [compiled, *torch.autograd.grad(compiled, list(model.parameters()))]
+    assert_close(found, with_gradients(model), atol=1e-3, rtol=1e-3)
 
 
 def test_stand_ins_agree_in_bf16_at_the_papers_width(device):

@@ -5,9 +5,10 @@ import torch
 import torch.nn.functional as F
 from torch.testing import assert_close
 
-from lengthgen.fast.kernels import pointwise_cpu
+from lengthgen.fast.kernels import block_cpu, pointwise_cpu, products_cpu
 from lengthgen.fast.stand_ins import FusedAttention, lookup
 from lengthgen.model.attention import Attention, Layout
+from lengthgen.training import optimizers
 
 
 def assert_same_with_gradients(fast, plain, inputs, tolerance=2e-5):
@@ -47,7 +48,7 @@ def test_attention(device, sizes, heads, key_heads, size, dtype, share_asking):
 
 def test_rms_norm():
     assert_same_with_gradients(
-        lambda x, gain: pointwise_cpu.RMSNorm.apply(x, gain, 1e-6),
+        lambda x, gain: pointwise_cpu.RMSNorm.apply(x, gain, 1e-6, torch.float32),
         lambda x, gain: x * (x.square().mean(1, keepdim=True) + 1e-6).rsqrt() * gain,
         [torch.randn(37, 48), torch.randn(48)],
     )
@@ -59,6 +60,44 @@ def test_swiglu(spread):
     assert_same_with_gradients(
         pointwise_cpu.SwiGLU.apply, lambda x: F.silu(x[:, :48]) * x[:, 48:], [gate_up]
     )
+
+
+def test_bf16_is_rounded_as_torch_rounds_it():
+    x, gain, gate_up = torch.randn(99, 48), torch.randn(48), torch.randn(99, 96).bfloat16()
+    normed = [
+        pointwise_cpu.RMSNorm.apply(x, gain, 1e-6, d) for d in (torch.float32, torch.bfloat16)
+    ]
+    assert normed[0].bfloat16().equal(normed[1])
+    swiglu = pointwise_cpu.SwiGLU.apply
+    assert swiglu(gate_up.float()).bfloat16().equal(swiglu(gate_up))
+
+
+@pytest.mark.parametrize("tokens", [1, 3, 64, 131])
+@pytest.mark.parametrize(("width", "hidden"), [(16, 48), (80, 32)])
+def test_the_halves_of_a_block(tokens, width, hidden):
+    def project(x, gain, query, key_value):
+        return F.rms_norm(x, [width], gain, 1e-3) @ torch.cat([query, key_value]).T
+
+    def finish(x, heads, output, gain, gate_up, down):
+        x = x + heads @ output.T
+        gate, up = (F.rms_norm(x, [width], gain, 1e-3) @ gate_up.T).chunk(2, 1)
+        return x + (F.silu(gate) * up) @ down.T
+
+    rows, square = (tokens, width), (width, width)
+    inputs = [torch.randn(shape) / 4 for shape in (rows, width, square, (32, width))]
+    assert_same_with_gradients(
+        lambda *x: torch.cat(block_cpu.Project.apply(1e-3, *x), 1), project, inputs, 1e-4
+    )
+    shapes = rows, rows, square, width, (2 * hidden, width), (width, hidden)
+    inputs = [torch.randn(shape) / 4 for shape in shapes]
+    assert_same_with_gradients(lambda *x: block_cpu.Finish.apply(1e-3, *x), finish, inputs, 1e-4)
+
+
+@pytest.mark.parametrize("shape", [(3, 48, 48), (2, 96, 16)])
+def test_newton_schulz(shape):
+    x = torch.randn(shape) / 60
+    found = products_cpu.newton_schulz(x, optimizers.ITERATIONS, *optimizers.COEFFICIENTS)
+    assert_close(found, optimizers.orthogonalised(x), atol=1e-4, rtol=1e-3)
 
 
 def test_lookup(device):

@@ -15,7 +15,7 @@ from lengthgen.pretrained.convert import weights_of
 from lengthgen.study import load_study
 from lengthgen.training import gradients
 from lengthgen.training.batches import batches
-from lengthgen.training.optimizers import AdamWMuon, muon, rate_factor
+from lengthgen.training.optimizers import AdamWMuon, muon, orthogonalised, rate_factor
 from lengthgen.training.start import accelerated, initial_model
 
 
@@ -60,10 +60,17 @@ def test_muon_equals_pytorchs_up_to_its_bf16_rounding():
     for _ in range(4):
         for one, other in zip(ours, theirs, strict=True):
             one.grad = other.grad = torch.randn_like(one)
-        muon(ours, states, torch.tensor(0.1), 0.5)
+        muon(ours, states, torch.tensor(0.1), 0.5, torch.tensor(1.0), orthogonalised)
         plain.step()
     for one, other in zip(ours, theirs, strict=True):
         assert (one - other).norm() < 0.03 * other.norm()
+
+
+def test_an_edit_to_muons_iterations_takes_effect(monkeypatch):
+    settings = Optimizer(rate=1, muon_rate=1)
+    assert AdamWMuon(tiny_llama(), settings).orthogonalise is not orthogonalised
+    monkeypatch.setattr("lengthgen.training.optimizers.orthogonalised", torch.sign)
+    assert AdamWMuon(tiny_llama(), settings).orthogonalise is torch.sign
 
 
 def test_a_parameter_that_no_optimiser_holds_is_an_error():

@@ -4,7 +4,7 @@ It is given every advantage that a careful user would: batches are ready on the 
 pads on the right and so needs no mask, and it may be compiled.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -39,15 +39,19 @@ def padded(sequences: Sequences, device: torch.device) -> tuple[Tensor, Tensor]:
     return torch.from_numpy(tokens).to(device), torch.from_numpy(labels).to(device)
 
 
-def training_step(twin: Any, settings: Optimizer, compiled: bool) -> Callable[..., None]:
-    adamw = torch.optim.AdamW(
-        twin.parameters(),
-        settings.rate,
-        settings.betas,
-        settings.eps,
-        settings.weight_decay,
-        fused=True,
+def adamw(weights: list[Tensor], settings: Optimizer) -> torch.optim.Optimizer:
+    gains, matrices = ([w for w in weights if w.ndim == rank] for rank in (1, 2))
+    groups: Any = [{"params": gains, "weight_decay": 0}, {"params": matrices}]
+    return torch.optim.AdamW(
+        groups, settings.rate, settings.betas, settings.eps, settings.weight_decay, fused=True
     )
+
+
+def training_step(
+    twin: Any, settings: Optimizer, compiled: bool, optimizers: Sequence[Any] = ()
+) -> Callable[..., None]:
+    """By default AdamW trains every weight."""
+    optimizers = optimizers or [adamw(list(twin.parameters()), settings)]
 
     def loss_of(tokens: Tensor, labels: Tensor) -> Tensor:
         return twin(input_ids=tokens, labels=labels, use_cache=False).loss
@@ -59,8 +63,9 @@ def training_step(twin: Any, settings: Optimizer, compiled: bool) -> Callable[..
             loss = forward(tokens, labels)
         loss.backward()
         torch.nn.utils.clip_grad_norm_(twin.parameters(), settings.clip)
-        adamw.step()
-        adamw.zero_grad()
+        for optimizer in optimizers:
+            optimizer.step()
+            optimizer.zero_grad()
 
     return step
 

@@ -2,9 +2,13 @@
 
 import json
 import sys
+from contextlib import chdir
 from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from lengthgen.commands.init import copy_template
 from lengthgen.config.settings import Architecture, Member, Run
 from lengthgen.errors import LengthgenError, unknown
 from lengthgen.store.provenance import provenance
@@ -14,42 +18,62 @@ from lengthgen.tasks import Task
 HEADLINE = "paper/3a"
 UNTUNED = "untuned"
 CASES = [f"{scale}/{group}" for scale in ("paper", "laptop") for group in ("3a", "4c", "6")]
+STEPS = [*CASES, UNTUNED]
+WHOLE_RUNS = ["run/laptop/4c", "run/laptop/9b_released", "run/laptop/3a", "run/workstation/3a"]
 # A CPU gets a sixteenth of a GPU's batch for the large models.
 CPU_SHARE, TEST_EXAMPLES = 16, {"paper": 1024, "laptop": 128}
 
 
 def bench(quick: bool, as_json: bool, names: list[str] | None) -> None:
-    names = names or ([HEADLINE] if quick else [*CASES, UNTUNED])
-    for name in set(names) - {*CASES, UNTUNED}:
-        raise LengthgenError(unknown("case", name, [*CASES, UNTUNED]))
+    """In a new study with the paper's config, so that it finds no run and leaves none."""
+    names = names or ([HEADLINE] if quick else [*STEPS, *WHOLE_RUNS[:2]])
+    for name in set(names) - {*STEPS, *WHOLE_RUNS}:
+        raise LengthgenError(unknown("case", name, [*STEPS, *WHOLE_RUNS]))
     if not find_spec("transformers"):
         raise LengthgenError("the benchmark needs Transformers: install the `transformers` extra")
-    runs = {name: _run(name) for name in names}
 
     import torch
 
-    from lengthgen.bench.measure import Case, measure
+    from lengthgen.bench.whole_runs import measure_run
     from lengthgen.training.devices import best_device, device_name
 
-    device, results = best_device(), {}
-    for name, run in runs.items():
-        print(f"timing {name}", file=sys.stderr, flush=True)
-        case = Case(run, TEST_EXAMPLES.get(name.split("/")[0], 1024), batches=16)
-        if device.type == "cpu" and not name.startswith("laptop"):
-            smaller = run.training.model_copy(update={"batch": run.training.batch // CPU_SHARE})
-            case = Case(
-                run.model_copy(update={"training": smaller}), case.test_examples // CPU_SHARE, 2
-            )
-        torch.compiler.reset()
-        results[name] = measure(case, device)
+    device, steps, runs = best_device(), {}, {}
+    with TemporaryDirectory() as folder, chdir(folder):
+        copy_template(Path())
+        for name in names:
+            print(f"timing {name}", file=sys.stderr, flush=True)
+            if name in WHOLE_RUNS:
+                runs[name] = measure_run(*name.split("/")[1:])
+            else:
+                steps[name] = _measure_steps(name, device)
+    first: dict[str, Any] = next(iter(steps.values()), {})
     report = {
-        **{key: results[names[0]][key] for key in ("train_speedup", "eval_speedup")},
+        **{key: first.get(key) for key in ("train_speedup", "eval_speedup")},
         "device": device_name(device),
         "threads": torch.get_num_threads(),
         "made_by": provenance("torch", "transformers"),
-        "cases": results,
+        "cases": steps,
+        "runs": runs,
     }
-    print(json.dumps(report, indent=1) if as_json else _table(report))
+    tables = [table(report) for table, cases in ((_table, steps), (_runs_table, runs)) if cases]
+    print(json.dumps(report, indent=1) if as_json else "\n\n".join(tables))
+
+
+def _measure_steps(name: str, device: Any) -> dict[str, Any]:
+    import torch
+
+    from lengthgen.bench.measure import Case, measure
+
+    run, examples, batches = _run(name), TEST_EXAMPLES.get(name.split("/")[0], 1024), 16
+    if device.type == "cpu" and not name.startswith("laptop"):
+        smaller = run.training.model_copy(update={"batch": run.training.batch // CPU_SHARE})
+        run, examples, batches = (
+            run.model_copy(update={"training": smaller}),
+            examples // CPU_SHARE,
+            2,
+        )
+    torch.compiler.reset()
+    return measure(Case(run, examples, batches), device)
 
 
 def _run(name: str) -> Run:
@@ -86,4 +110,16 @@ def _table(report: dict[str, Any]) -> str:
             f"{round(result['examples_per_second'], -3):,.0f}",
         ]
         lines.append(f"| {' | '.join(cells)} |")
+    return "\n".join(lines)
+
+
+def _runs_table(report: dict[str, Any]) -> str:
+    lines = [
+        "| case | whole run, s: ours / eager / compiled | faster by | accuracy at the limit |",
+        "|---" * 4 + "|",
+    ]
+    for name, result in report["runs"].items():
+        seconds = " / ".join(f"{taken:.0f}" for taken in result["seconds"].values())
+        accuracy = " / ".join(f"{share:.2f}" for share in result["accuracy"].values())
+        lines.append(f"| {name} | {seconds} | {result['run_speedup']:.1f} | {accuracy} |")
     return "\n".join(lines)

@@ -15,6 +15,11 @@ BLANK = ("params.yaml", "config/*.yaml", "*.py")
 
 
 def init(folder: Path, blank: bool = False) -> None:
+    copy_template(folder, blank)
+    print(f"A study is ready in {folder}. Run `snakemake --cores all figures` there.")
+
+
+def copy_template(folder: Path, blank: bool = False) -> None:
     own = (TEMPLATE / "examples/blank", BLANK) if blank else (TEMPLATE, THE_PAPER)
     sources = {
         folder / path.relative_to(root): path
@@ -27,4 +32,3 @@ def init(folder: Path, blank: bool = False) -> None:
     for target, source in sources.items():
         target.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(source, target)
-    print(f"A study is ready in {folder}. Run `snakemake --cores all figures` there.")

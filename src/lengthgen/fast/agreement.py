@@ -6,7 +6,7 @@ So an edit to `model/` always takes effect: at worst it costs one operation its 
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import torch
@@ -26,6 +26,7 @@ class Check(NamedTuple):
     function: Callable[..., Tensor]
     arguments: tuple
     dtype: torch.dtype
+    gains: tuple[Tensor, ...] = ()  # that are enlarged for it, since a norm undoes large inputs
 
 
 def accelerate(model: Llama, batch: Batch) -> None:
@@ -42,7 +43,7 @@ def accelerate(model: Llama, batch: Batch) -> None:
             for module in stand_in.places(model):
                 checks = [Check(model, (batch,), torch.float32)]
                 if stand_in.is_kernel:
-                    checks = list(_kernel_checks(module, calls))
+                    checks = list(_kernel_checks(stand_in, module, calls))
                 obstacle = _replace(model, module, stand_in, checks) or obstacle
             if obstacle:
                 line = f"{stand_in.operation} runs as `model/` defines it: its stand-in {obstacle}"
@@ -59,20 +60,24 @@ def _calls(model: Llama, batch: Batch, dtype: torch.dtype) -> list[Call]:
     return calls
 
 
-def _kernel_checks(module: nn.Module, calls: dict[torch.dtype, list[Call]]) -> Iterator[Check]:
+def _kernel_checks(
+    stand_in: type[StandIn], module: nn.Module, calls: dict[torch.dtype, list[Call]]
+) -> Iterator[Check]:
     """Real inputs and random ones. Only float32 is precise enough for large inputs."""
     for dtype, made in calls.items():
         for arguments in (arguments for called, arguments in made if called is module):
             random = partial(_noise, spread=LARGE if dtype == torch.float32 else 1)
             for change in (Tensor.detach, random):
                 changed = (change(x).requires_grad_() if _is_float(x) else x for x in arguments)
-                yield Check(module, tuple(changed), dtype)
+                gains = (w for w in module.parameters() if w.ndim == 1 and change is random)
+                yield Check(partial(stand_in.result, module), tuple(changed), dtype, tuple(gains))
 
 
 def _replace(model: Llama, module: Any, stand_in: type[StandIn], checks: list[Check]) -> str:
     """Returns why not, if the stand-in can't take the module's place."""
     definition, expected = type(module), [_results(model, check) for check in checks]
-    module.__class__ = stand_in
+    classes: Any = stand_in, definition
+    module.__class__ = _both(classes) if isinstance(module, StandIn) else stand_in
     try:
         module.attach(model)
         for check, results in zip(checks, expected, strict=True):
@@ -88,8 +93,21 @@ def _replace(model: Llama, module: Any, stand_in: type[StandIn], checks: list[Ch
     return obstacle
 
 
+@cache
+def _both(stand_ins: Any) -> Any:
+    return type(stand_ins[0].__name__, stand_ins, {})
+
+
 def _results(model: Llama, check: Check) -> list[Tensor | None]:
-    """The output, and its gradients by the inputs and by every weight that it depends on."""
+    with ExitStack() as restoring:
+        for gain in check.gains:
+            gain.data *= LARGE**2  # a power of two, which dividing undoes exactly
+            restoring.callback(gain.data.div_, LARGE**2)
+        return _output_and_gradients(model, check)
+
+
+def _output_and_gradients(model: Llama, check: Check) -> list[Tensor | None]:
+    """By the inputs, and by every weight that it depends on."""
     with autocast(model.embedding.device, check.dtype):
         output = check.function(*check.arguments)
     if not output.requires_grad:
@@ -99,6 +117,15 @@ def _results(model: Llama, check: Check) -> list[Tensor | None]:
     ]
     gradients = torch.autograd.grad(output, inputs, _noise(output, seed=1), True, allow_unused=True)
     return [output.detach(), *gradients]
+
+
+def agrees(stand_in: Callable[[Tensor], Tensor], definition: Callable, like: Tensor) -> bool:
+    """For a function outside the model, on an input of norm 1."""
+    x = _noise(like, spread=like.numel() ** -0.5)
+    try:
+        return _is_close(stand_in(x), definition(x), TOLERANCES[torch.float32])
+    except Exception:  # as above
+        return False
 
 
 def _is_close(found: Tensor | None, expected: Tensor | None, tolerance: float) -> bool:

@@ -1,18 +1,28 @@
 """The stand-ins. Each is a subclass of the definition that replaces one method."""
 
+from functools import cache
 from importlib import import_module
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.modules import module as modules
 
 from lengthgen.fast.attention import attend
 from lengthgen.model.attention import Attention, Layout
 from lengthgen.model.llama import Block, Llama, RMSNorm, SwiGLU
+from lengthgen.model.precision import WIDE
 
 HEAD_SIZES = (16, 32, 64, 128)  # what the attention kernels tile
 LANES = 16  # of the CPU kernels' vectors
-POINTWISE = "lengthgen.fast.kernels.pointwise_cpu"  # imported on first use, since it needs Numba
+
+
+@cache
+def kernels(name: str, *widths: int) -> Any:
+    """Imported on first use, since they need Numba."""
+    if any(width % LANES for width in widths):
+        raise ValueError(f"a width is no multiple of {LANES}")
+    return import_module(f"lengthgen.fast.kernels.{name}_cpu")
 
 
 class StandIn(nn.Module):
@@ -22,8 +32,15 @@ class StandIn(nn.Module):
 
     @classmethod
     def places(cls, model: Llama) -> list[nn.Module]:
+        """Not a researcher's subclasses, which it would replace unasked."""
         definition = cls.__bases__[-1]
-        return [module for module in model.modules() if type(module) is definition]
+        alike = (module for module in model.modules() if isinstance(module, definition))
+        return [m for m in alike if type(m) is definition or isinstance(m, StandIn)]
+
+    @staticmethod
+    def result(module: Any, *arguments: Any) -> Tensor:
+        """Of the operation that it replaces, given the module's arguments."""
+        return module(*arguments)
 
     def attach(self, model: Llama) -> None:
         """Learn what it needs of the model, or raise ValueError if it can't serve this one."""
@@ -50,23 +67,79 @@ class FusedRMSNorm(StandIn, RMSNorm):
     operation, devices = "RMSNorm", ("cpu",)
 
     def attach(self, model: Llama) -> None:
-        self.kernel = import_module(POINTWISE).RMSNorm
+        self.kernel = kernels("pointwise", len(self.weight)).RMSNorm
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.kernel.apply(x, self.weight, self.eps)
+        dtype = torch.bfloat16 if torch.is_autocast_enabled("cpu") else x.dtype  # saves a cast
+        return self.kernel.apply(x, self.weight, self.eps, dtype)
 
 
 class FusedSwiGLU(StandIn, SwiGLU):
     operation, devices = "SwiGLU", ("cpu",)
 
     def attach(self, model: Llama) -> None:
-        if model.shape.mlp_width % LANES:
-            raise ValueError(f"mlp_width is no multiple of {LANES}")
-        self.kernel = import_module(POINTWISE).SwiGLU
+        self.kernel = kernels("pointwise", model.shape.mlp_width).SwiGLU
 
     def forward(self, gate_up: Tensor) -> Tensor:
-        fused = gate_up.dtype == torch.float32
-        return self.kernel.apply(gate_up) if fused else super().forward(gate_up)
+        return self.kernel.apply(gate_up)
+
+
+class _OfNarrowBlock(StandIn):
+    """It does the work of several modules, and steps aside while one of them has a hook."""
+
+    devices = ("cpu",)
+    parts: tuple[str, ...]
+
+    @classmethod
+    def places(cls, model: Llama) -> list[nn.Module]:
+        def has_only_known_parts(block: nn.Module) -> bool:
+            known = nn.Linear, FusedRMSNorm, FusedSwiGLU
+            return all(type(getattr(block, name, None)) in known for name in cls.parts)
+
+        narrow = super().places(model) if model.shape.width < WIDE else []
+        return list(filter(has_only_known_parts, narrow))
+
+    def attach(self, model: Llama) -> None:
+        widths = (size for weight in self.parameters() for size in weight.shape)
+        kernels("block", *widths)
+
+    def usable(self, names: tuple[str, ...]) -> list[Any]:
+        """Those parts, unless the definition must run."""
+        parts: list[Any] = [self._modules[name] for name in names]
+        hooked = modules._has_any_global_hook() or any(
+            p._forward_hooks or p._forward_pre_hooks or p._backward_hooks or p._backward_pre_hooks
+            for p in parts
+        )
+        return [] if hooked or torch.is_autocast_enabled("cpu") else parts
+
+
+class FusedProjection(_OfNarrowBlock, Block):
+    operation, parts = "the projection", ("attention_norm", "query", "key_value")
+
+    @staticmethod
+    def result(module: Any, x: Tensor, layout: Layout) -> Tensor:
+        return torch.cat([part.flatten(1) for part in module.project(x, layout)], 1)
+
+    def project(self, x: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
+        if not (parts := self.usable(FusedProjection.parts)):
+            return super().project(x, layout)
+        weights, size = (part.weight for part in parts), self.head_size
+        query, key_value = kernels("block").Project.apply(parts[0].eps, x, *weights)
+        return query.view(len(x), -1, size), key_value.view(len(x), 2, -1, size)
+
+
+class FusedFinish(_OfNarrowBlock, Block):
+    operation, parts = "the MLP", ("output", "mlp_norm", "gate_up", "down", "activation")
+
+    @staticmethod
+    def result(module: Any, x: Tensor, layout: Layout) -> Tensor:
+        return module.finish(x, x.flip(0))
+
+    def finish(self, x: Tensor, heads: Tensor) -> Tensor:
+        if not (parts := self.usable(FusedFinish.parts)):
+            return super().finish(x, heads)
+        weights = (part.weight for part in parts[:-1])
+        return kernels("block").Finish.apply(parts[1].eps, x, heads, *weights)
 
 
 class FirstBlock(StandIn, Block):
@@ -96,7 +169,10 @@ class LookupLlama(StandIn, Llama):
         return lookup(self.embedding[self.symbols], tokens)
 
 
-STAND_INS = (FusedAttention, FusedRMSNorm, FusedSwiGLU, FirstBlock, LookupLlama)
+STAND_INS = (  # each is checked with the earlier ones in place
+    *(FusedAttention, FusedRMSNorm, FusedSwiGLU),
+    *(FusedProjection, FusedFinish, FirstBlock, LookupLlama),
+)
 
 
 def lookup(table: Tensor, tokens: Tensor) -> Tensor:

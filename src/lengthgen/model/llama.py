@@ -43,13 +43,17 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor, layout: Layout) -> Tensor:
         heads = self.attention(*self.project(x, layout), layout)
-        x = layout.select(x) + self.output(heads.flatten(1))
-        return x + self.down(self.activation(self.gate_up(self.mlp_norm(x))))
+        return self.finish(layout.select(x), heads.flatten(1))
 
     def project(self, x: Tensor, layout: Layout) -> tuple[Tensor, Tensor]:
         """Every token's queries, and its keys and values, by head."""
         x, size = self.attention_norm(x), self.head_size
         return self.query(x).unflatten(1, (-1, size)), self.key_value(x).unflatten(1, (2, -1, size))
+
+    def finish(self, x: Tensor, heads: Tensor) -> Tensor:
+        """Add what attention found to the residual stream, and then what the MLP makes of it."""
+        x = x + self.output(heads)
+        return x + self.down(self.activation(self.gate_up(self.mlp_norm(x))))
 
 
 class Llama(nn.Module):

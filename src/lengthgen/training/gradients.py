@@ -33,22 +33,24 @@ class Gradients:
         """Returns the mean loss of the scored tokens, and leaves its gradient in each `grad`."""
         self.optimizer.zero_grad()
         self.totals.zero_()
+        # Each pass is divided by the whole batch's count, so the split changes nothing.
+        share = torch.full((), 1 / int(sequences.scored.sum()), device=self.device)
         for chunk in sequences.chunks(self.token_budget):
             batch = in_static_shape(chunk.pack()) if self.graphed else chunk.pack()
-            self.accumulate(*batch.to(self.device))
-        # Dividing last gives the mean over the whole batch, however it was split.
-        scored = int(sequences.scored.sum())
-        self.optimizer.gradient /= scored
-        return self.totals[0].sum() / scored
+            self.accumulate(share, *batch.to(self.device))
+        return self.totals[0].sum() * share
 
-    def _accumulate(self, *parts: Tensor) -> None:
+    def _accumulate(self, share: Tensor, *parts: Tensor) -> None:
         for part in parts if self.graphed else ():
             torch._dynamo.maybe_mark_dynamic(part, 0)  # one compilation serves every shape
         with autocast(self.device, self.dtype):
             losses = self.losses(batch := Batch(*parts))
         weights = self.optimizer.weights
-        gradients = torch.autograd.grad(losses.sum(), weights, materialize_grads=True)
-        torch._foreach_add_(self.optimizer.gradients, gradients)
+        if self.graphed:
+            gradients = torch.autograd.grad(losses.sum() * share, weights, materialize_grads=True)
+            torch._foreach_add_([weight.grad for weight in weights], gradients)
+        else:
+            (losses.sum() * share).backward()
         tag = batch.tokens[batch.scored - batch.positions[batch.scored] + 1]
         values = torch.stack([losses.detach(), batch.targets != HOLE])
         self.totals += (values[:, None] * (tag == self.tags[:, None])).sum(-1)

@@ -35,7 +35,7 @@ class Learner(LightningModule):
     def configure_optimizers(self) -> Any:
         if self.fast:
             accelerated(self.model, self.run.group)
-        optimizer = AdamWMuon(self.model, self.settings.optimizer)
+        optimizer = AdamWMuon(self.model, self.settings.optimizer, self.fast)
         self.gradients = Gradients(self.model, optimizer)
         steps, settings = self.settings.steps, self.settings.optimizer
         return [optimizer], [LambdaLR(optimizer, lambda step: rate_factor(step, steps, settings))]
@@ -52,19 +52,22 @@ class Learner(LightningModule):
     def training_step(self, batch: Sequences) -> None:
         self._seed_this_step()
         self.losses[self.global_step] = loss = self.gradients(batch)
-        self.log("loss", loss, prog_bar=True, batch_size=len(batch))
-        self._record_task_losses(len(batch))
+        totals = self.gradients.totals[:, : len(self.run.group)]
+        self.totals[bisect_left(self.window_ends, self.global_step + 1)] += totals
+        self._log(loss, totals, len(batch))
         self.optimizers().step()  # type: ignore[union-attr]
         self.lr_schedulers().step()  # type: ignore[union-attr]
         self.trainer.should_stop |= self.global_step == self.settings.steps
 
-    def _record_task_losses(self, batch_size: int) -> None:
-        done, totals = self.global_step + 1, self.gradients.totals[:, : len(self.run.group)]
-        self.totals[bisect_left(self.window_ends, done)] += totals
-        if self.loggers and done % self.trainer.log_every_n_steps == 0:  # type: ignore[attr-defined]
+    def _log(self, loss: Tensor, totals: Tensor, batch_size: int) -> None:
+        """Only as often as the trainer writes, since logging costs a small step 6% of its time."""
+        every, done = self.trainer.log_every_n_steps, self.global_step + 1  # type: ignore[attr-defined]
+        if done % every == 0 or done in (1, self.settings.steps):
             names = [f"loss/{member.task.name}" for member in self.run.group]
-            losses = dict(zip(names, totals[0] / totals[1], strict=True))
-            self.log_dict(losses, batch_size=batch_size)
+            self.log("loss", loss, prog_bar=True, batch_size=batch_size)
+            self.log_dict(
+                dict(zip(names, totals[0] / totals[1], strict=True)), batch_size=batch_size
+            )
 
     def _seed_this_step(self) -> None:
         """So that a model edited to be random, as by dropout, still resumes exactly."""

@@ -11,10 +11,15 @@ from torch.optim.adamw import adamw
 
 from lengthgen.config.settings import Optimizer
 from lengthgen.errors import LengthgenError
+from lengthgen.fast.agreement import agrees
 from lengthgen.fast.graphs import Graphed, can_graph
+from lengthgen.fast.stand_ins import kernels
 from lengthgen.model.llama import Llama
+from lengthgen.model.precision import WIDE, precision
 
 MUON_MOMENTUM = 0.95
+ITERATIONS, COEFFICIENTS = 5, (3.4445, -4.775, 2.0315)  # of Newton-Schulz
+Matrices = Callable[[Tensor], Tensor]
 Group = dict[str, Any]
 
 
@@ -56,21 +61,31 @@ class AdamWMuon(torch.optim.Optimizer):
     One optimiser and not two, so that Lightning counts one step.
     """
 
-    def __init__(self, model: Llama, settings: Optimizer) -> None:
+    def __init__(self, model: Llama, settings: Optimizer, fast: bool = True) -> None:
         defaults = {"lr": settings.rate, "weight_decay": settings.weight_decay, "fused": True}
         super().__init__(parameter_groups(model, settings), defaults)
         self.settings, self.device = settings, model.embedding.device
         self.weights = [weight for group in self.param_groups for weight in group["params"]]
-        # All gradients share one buffer, so that clipping and clearing are one operation each.
-        sizes = [weight.numel() for weight in self.weights]
-        self.gradient = torch.zeros(sum(sizes), device=self.device)
-        self.gradients = list(map(Tensor.view_as, self.gradient.split(sizes), self.weights))
-        self.update = Graphed(self._update) if can_graph(model) else self._update
+        self.is_graphed = can_graph(model)
+        self.update = Graphed(self._update) if self.is_graphed else self._update
+        self.orthogonalise = (
+            _fastest_orthogonaliser(model, self.param_groups[-1]) if fast else orthogonalised
+        )
 
-    def zero_grad(self, set_to_none: bool = False) -> None:
-        self.gradient.zero_()
-        for weight, gradient in zip(self.weights, self.gradients, strict=True):
-            weight.grad = gradient
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """A CUDA graph needs the gradients to stay where they are."""
+        if self.is_graphed:
+            torch._foreach_zero_(self._gradients())
+            return
+        for weight in self.weights:
+            weight.grad = None
+
+    def _gradients(self) -> list[Tensor]:
+        """Zeros for a weight that has none."""
+        for weight in self.weights:
+            if weight.grad is None:
+                weight.grad = torch.zeros_like(weight)
+        return [weight.grad for weight in self.weights]
 
     def step(self, closure: Callable | None = None) -> Any:
         loss = closure() if closure else None
@@ -80,14 +95,16 @@ class AdamWMuon(torch.optim.Optimizer):
 
     @torch.no_grad()
     def _update(self, *rates: Tensor) -> None:
-        self.gradient *= (self.settings.clip / (self.gradient.norm() + 1e-6)).clamp(max=1)
+        norm = torch.stack(torch._foreach_norm(self._gradients())).norm()
+        excess = ((norm + 1e-6) / self.settings.clip).clamp(min=1)
         for group, rate in zip(self.param_groups, rates, strict=True):
+            weights, decay = group["params"], group["weight_decay"]
             if group["name"] == "muon":
-                muon(group["params"], self.state, rate, group["weight_decay"])
+                muon(weights, self.state, rate, decay, excess, self.orthogonalise)
             else:
-                self._adamw(group["params"], rate, group["weight_decay"])
+                self._adamw(weights, rate, decay, excess)
 
-    def _adamw(self, weights: list[Any], rate: Tensor, weight_decay: float) -> None:
+    def _adamw(self, weights: list[Any], rate: Tensor, weight_decay: float, excess: Tensor) -> None:
         states = [self.state[weight] for weight in weights]
         for weight, state in zip(weights, states, strict=True):
             if not state:
@@ -101,6 +118,7 @@ class AdamWMuon(torch.optim.Optimizer):
             [],
             [state["step"] for state in states],
             fused=True,
+            grad_scale=excess,
             capturable=self.device.type == "cuda",
             amsgrad=False,
             maximize=False,
@@ -112,30 +130,50 @@ class AdamWMuon(torch.optim.Optimizer):
         )
 
 
-def muon(weights: list[Any], states: dict, rate: Tensor, weight_decay: float) -> None:
-    """A step of `torch.optim.Muon`, with the matrices of one shape orthogonalised in one batch."""
+def muon(
+    weights: list[Any],
+    states: dict,
+    rate: Tensor,
+    weight_decay: float,
+    excess: Tensor,
+    orthogonalise: Matrices,
+) -> None:
+    """A step of `torch.optim.Muon` on the gradients over `excess`, a batch for each shape."""
     by_shape = defaultdict(list)
     for weight in weights:
         by_shape[weight.shape].append(weight)
     for (rows, columns), alike in by_shape.items():
-        gradients = torch.stack([weight.grad for weight in alike])
+        gradients = torch.stack([weight.grad for weight in alike]).div_(excess)
         if not (state := states[alike[0]]):
             state["velocity"] = torch.zeros_like(gradients)
         state["velocity"].lerp_(gradients, 1 - MUON_MOMENTUM)
-        updates = _orthogonalised(gradients.lerp_(state["velocity"], MUON_MOMENTUM))
-        updates = updates * (rate * max(1, rows / columns) ** 0.5)
+        x = gradients.lerp_(state["velocity"], MUON_MOMENTUM)
+        x /= x.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
+        updates = orthogonalise(x) if rows >= columns else orthogonalise(x.mT).mT
+        updates *= rate * max(1, rows / columns) ** 0.5
         torch._foreach_mul_(alike, 1 - rate * weight_decay)
         torch._foreach_sub_(alike, updates.contiguous().unbind())
 
 
-def _orthogonalised(matrices: Tensor) -> Tensor:
-    """Five Newton-Schulz iterations, which bring every singular value near 1."""
-    if matrices.shape[1] > matrices.shape[2]:
-        return _orthogonalised(matrices.mT).mT
-    x = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-7)
-    for _ in range(5):
-        gram = x @ x.mT
-        x = torch.baddbmm(
-            x, torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315), x, beta=3.4445
-        )
-    return x
+def orthogonalised(matrices: Tensor) -> Tensor:
+    """Brings each singular value of tall matrices near 1. A GPU iterates in bf16, as torch does."""
+    a, b, c = COEFFICIENTS
+    x = matrices.to(precision(matrices.device, WIDE)) if matrices.is_cuda else matrices
+    for _ in range(ITERATIONS):
+        gram = x.mT @ x
+        x = torch.baddbmm(x, x, torch.baddbmm(gram, gram, gram, beta=b, alpha=c), beta=a)
+    return x.float()
+
+
+def _orthogonalised_by_kernel(matrices: Tensor) -> Tensor:
+    newton_schulz = kernels("products", *matrices.shape[1:]).newton_schulz
+    return newton_schulz(matrices, ITERATIONS, *COEFFICIENTS)
+
+
+def _fastest_orthogonaliser(model: Llama, group: Group) -> Matrices:
+    """The kernel, for a narrow model on a CPU, if it agrees on each of the group's shapes."""
+    if group["name"] != "muon" or model.embedding.is_cuda or model.shape.width >= WIDE:
+        return orthogonalised
+    shapes = {(1, *sorted(weight.shape, reverse=True)) for weight in group["params"]}
+    fits = all(agrees(_orthogonalised_by_kernel, orthogonalised, torch.empty(s)) for s in shapes)
+    return _orthogonalised_by_kernel if fits else orthogonalised

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from lengthgen.fast.kernels.lanes import (
     LANES,
+    aligned_zeros,
     arrays,
     evens,
     exp2,
@@ -36,15 +37,15 @@ MASKED = -1e30
 def forward(
     query: Tensor, key_value: Tensor, rotation: Tensor, first: Tensor, last: Tensor
 ) -> list[Tensor]:
-    output, log_sums = torch.empty(query.shape), torch.empty(query.shape[:2])
+    output, log_sums = torch.empty_like(query), torch.empty(query.shape[:2])
     _forward(*arrays(query, key_value, rotation, first, last, output, log_sums))
-    return [output.to(query.dtype), log_sums]
+    return [output, log_sums]
 
 
 def backward(gradient: Tensor, query: Tensor, key_value: Tensor, *saved: Tensor) -> list[Tensor]:
-    results = torch.empty(query.shape), torch.empty(key_value.shape)
+    results = [torch.empty_like(query), torch.empty_like(key_value)]
     _backward(*arrays(gradient, query, key_value, *saved, *results))
-    return [result.to(query.dtype) for result in results]
+    return results
 
 
 @kernel
@@ -54,10 +55,10 @@ def _forward(
 ) -> None:  # fmt: skip
     count, heads, size = query.shape
     group = heads // key_value.shape[2]
-    keys, values = np.zeros((2, len(key_value) + ROWS, size), np.float32)
-    weights = np.empty((len(keys), LANES), np.float32)
-    queries, outputs, notes = np.zeros((3, size, LANES), np.float32)
-    rows = np.zeros((LANES, size), np.float32)
+    keys, values = aligned_zeros((2, len(key_value) + ROWS, size))
+    weights = aligned_zeros((len(keys), LANES))
+    queries, outputs, notes = aligned_zeros((3, size, LANES))
+    rows = aligned_zeros((LANES, size))
     for head in range(heads):
         if head % group == 0:
             _read_keys(keys, values, key_value, rotation, head // group)
@@ -90,10 +91,10 @@ def _backward(
 ) -> None:  # fmt: skip
     (count, heads, size), (tokens, _, key_heads, _) = query.shape, key_value.shape
     group = heads // key_heads
-    keys, values, d_keys, d_values = np.zeros((4, tokens + ROWS, size), np.float32)
-    weights, d_scores = np.empty((2, len(keys), LANES), np.float32)
-    queries, gradients, d_queries, notes = np.zeros((4, size, LANES), np.float32)
-    query_rows, gradient_rows = np.zeros((2, LANES, size), np.float32)
+    keys, values, d_keys, d_values = aligned_zeros((4, tokens + ROWS, size))
+    weights, d_scores = aligned_zeros((2, len(keys), LANES))
+    queries, gradients, d_queries, notes = aligned_zeros((4, size, LANES))
+    query_rows, gradient_rows = aligned_zeros((2, LANES, size))
     for head in range(heads):
         if head % group == 0:
             _read_keys(keys, values, key_value, rotation, head // group)

@@ -10,15 +10,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+import torch
 from llvmlite import ir
-from numba import njit, types
+from numba import config, njit, types
 from numba.core.cgutils import get_or_insert_function
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 from numpy.typing import NDArray
 from torch import Tensor
 
 LANES = 16
+# AVX-512 holds 32 such vectors in registers, and AVX2 holds 8.
+MANY_REGISTERS = "+avx512f" in (config.CPU_FEATURES or get_host_cpu_features())
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
+_BF16_BITS = ir.VectorType(ir.IntType(16), LANES)
 _INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 
 
@@ -32,20 +38,33 @@ register_model(Lanes)(lambda manager, kind: models.PrimitiveModel(manager, kind,
 
 
 helper = njit(forceinline=True, error_model="numpy")
+subroutine = njit(error_model="numpy")  # too large to inline
+_SOURCES = b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 
 
 def kernel(function: Callable[..., None]) -> Any:
     """Compile on first use, and cache on disk."""
     # Numba's cache sees edits to the function's own file only, and is filed under this name.
-    function.__qualname__ += f"_{zlib.crc32(Path(__file__).read_bytes()):x}"
+    function.__qualname__ += f"_{zlib.crc32(_SOURCES):x}"
     options = {"error_model": "numpy", "fastmath": {"reassoc", "contract"}}
     return njit(cache=True, **options)(function)
 
 
+@subroutine
+def aligned_zeros(shape: tuple) -> NDArray:
+    """Numba aligns to 32 bytes, which would split every other vector over two cache lines."""
+    size = 1
+    for length in shape:
+        size *= length
+    room = np.zeros(size + LANES, np.float32)
+    skip = np.intp(-room.ctypes.data % 64 // 4)
+    return room[skip : skip + size].reshape(shape)
+
+
 def arrays(*tensors: Tensor) -> list[NDArray]:
-    """Views that a kernel can read and write. Another float type is copied to float32."""
-    ready = (tensor.float() if tensor.is_floating_point() else tensor for tensor in tensors)
-    return [tensor.contiguous().numpy(force=True) for tensor in ready]
+    """Views for a kernel, where no gradient is being recorded. NumPy holds bf16 as int16."""
+    views = (x.view(torch.int16) if x.dtype == torch.bfloat16 else x for x in tensors)
+    return [view.contiguous().numpy() for view in views]
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -53,27 +72,56 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.gep(array.data, [arguments[1]])
 
 
-def _vector_address(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-    return builder.bitcast(_address(context, builder, signature, arguments), _VECTOR.as_pointer())
-
-
 def _broadcast(builder: Any, value: Any) -> Any:
     first = builder.insert_element(_VECTOR(None), value, ir.IntType(32)(0))
     return builder.shuffle_vector(first, first, _INTEGERS(None))
 
 
+def _integers(value: int) -> Any:
+    return _INTEGERS([value] * LANES)
+
+
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
     """The 16 floats from a flat offset. Bounds are not checked, here or below."""
-    return lanes(array, types.intp), lambda c, b, s, a: b.load(_vector_address(c, b, s, a), align=4)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        if array.dtype == types.float32:
+            return builder.load(builder.bitcast(address, _VECTOR.as_pointer()), align=4)
+        bits = builder.load(builder.bitcast(address, _BF16_BITS.as_pointer()), align=2)
+        return builder.bitcast(builder.shl(builder.zext(bits, _INTEGERS), _integers(16)), _VECTOR)
+
+    return (lanes(array, types.intp), emit) if array.dtype in (types.float32, types.int16) else None
 
 
 @intrinsic
 def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        builder.store(arguments[2], _vector_address(context, builder, signature, arguments), 4)
+        stored = arguments[2]
+        if array.dtype != types.float32:  # to the nearest bf16, and to the even one in a tie
+            bits = builder.bitcast(stored, _INTEGERS)
+            odd = builder.and_(builder.lshr(bits, _integers(16)), _integers(1))
+            bits = builder.add(bits, builder.add(odd, _integers(0x7FFF)))
+            stored = builder.trunc(builder.lshr(bits, _integers(16)), _BF16_BITS)
+        address = _address(context, builder, signature, arguments)
+        builder.store(stored, builder.bitcast(address, stored.type.as_pointer()), 2)
 
     return types.void(array, types.intp, lanes), emit
+
+
+@intrinsic
+def total(_: Any, value: Any) -> Any:
+    """The sum of the lanes."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        (sums,) = arguments
+        for bit in (8, 4, 2, 1):
+            partners = _INTEGERS([lane ^ bit for lane in range(LANES)])
+            sums = builder.fadd(sums, builder.shuffle_vector(sums, sums, partners))
+        return builder.extract_element(sums, ir.IntType(32)(0))
+
+    return types.float32(lanes), emit
 
 
 @intrinsic
@@ -150,8 +198,8 @@ def exp2(_: Any, power: Any) -> Any:
         for coefficient in reversed(_EXP2_SERIES[:-1]):
             product = builder.fmul(series, fraction, flags=["contract"])
             series = builder.fadd(product, _VECTOR([coefficient] * LANES), flags=["contract"])
-        exponent = builder.add(builder.fptosi(whole, _INTEGERS), _INTEGERS([127] * LANES))
-        scale = builder.bitcast(builder.shl(exponent, _INTEGERS([23] * LANES)), _VECTOR)
+        exponent = builder.add(builder.fptosi(whole, _INTEGERS), _integers(127))
+        scale = builder.bitcast(builder.shl(exponent, _integers(23)), _VECTOR)
         return builder.fmul(series, scale)
 
     return lanes(lanes), emit

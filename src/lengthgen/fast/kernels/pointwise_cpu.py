@@ -18,6 +18,7 @@ from lengthgen.fast.kernels.lanes import (
     load,
     splat,
     store,
+    total,
 )
 
 Floats = NDArray[np.float32]
@@ -25,62 +26,67 @@ Floats = NDArray[np.float32]
 
 class RMSNorm(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, x: Tensor, gain: Tensor, eps: float) -> Tensor:
-        result, scales = torch.empty(x.shape), torch.empty(len(x))
-        _norm(*arrays(x, gain, result, scales), eps)
-        ctx.save_for_backward(x, gain, scales)
+    def forward(ctx: Any, x: Tensor, gain: Tensor, eps: float, dtype: torch.dtype) -> Tensor:
+        result, ctx.eps = torch.empty(x.shape, dtype=dtype), eps
+        norm(*arrays(x, gain, result), eps)
+        ctx.save_for_backward(x, gain)
         return result
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None]:
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
         d_x, d_gain = torch.empty(gradient.shape), torch.zeros(gradient.shape[1])
-        _norm_backward(*arrays(gradient, *ctx.saved_tensors, d_x, d_gain))
-        return d_x, d_gain, None
+        norm_backward(*arrays(gradient, *ctx.saved_tensors, d_x, d_gain), ctx.eps)
+        return d_x, d_gain, None, None
 
 
 class SwiGLU(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, gate_up: Tensor) -> Tensor:
-        result = torch.empty(len(gate_up), gate_up.shape[1] // 2)
-        _swiglu(*arrays(gate_up, result))
+        result = gate_up.new_empty(len(gate_up), gate_up.shape[1] // 2)
+        swiglu(*arrays(gate_up, result))
         ctx.save_for_backward(gate_up)
         return result
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> Tensor:
-        result = torch.empty(ctx.saved_tensors[0].shape)
-        _swiglu_backward(*arrays(gradient, *ctx.saved_tensors, result))
+        result = gradient.new_empty(ctx.saved_tensors[0].shape)
+        swiglu_backward(*arrays(gradient, *ctx.saved_tensors, result))
         return result
 
 
+@helper
+def _scale(x: Floats, start: int, width: int, eps: float) -> Any:
+    squares = splat(0)
+    for at in range(start, start + width, LANES):
+        squares = squares + load(x, at) * load(x, at)
+    return np.float32(1) / np.sqrt(total(squares) / np.float32(width) + np.float32(eps))
+
+
 @kernel
-def _norm(x: Floats, gain: Floats, result: Floats, scales: Floats, eps: float) -> None:
+def norm(x: Floats, gain: Floats, result: Floats, eps: float) -> None:
     rows, width = x.shape
-    for row in range(rows):
-        squares = np.float32(0)
-        for column in range(width):
-            squares += x[row, column] * x[row, column]
-        scales[row] = scale = np.float32(1 / math.sqrt(squares / width + eps))
-        for column in range(width):
-            result[row, column] = x[row, column] * scale * gain[column]
+    for start in range(0, rows * width, width):
+        scale = splat(_scale(x, start, width, eps))
+        for at in range(0, width, LANES):
+            store(result, start + at, load(x, start + at) * scale * load(gain, at))
 
 
 @kernel
-def _norm_backward(
-    gradient: Floats, x: Floats, gain: Floats, scales: Floats, d_x: Floats, d_gain: Floats
+def norm_backward(
+    gradient: Floats, x: Floats, gain: Floats, d_x: Floats, d_gain: Floats, eps: float
 ) -> None:
+    """It adds to `d_gain`."""
     rows, width = x.shape
-    for row in range(rows):
-        along, scale = np.float32(0), scales[row]
-        for column in range(width):
-            product = gradient[row, column] * x[row, column] * scale
-            along += product * gain[column]
-            d_gain[column] += product
-        along *= scale / np.float32(width)
-        for column in range(width):
-            d_x[row, column] = (
-                gradient[row, column] * gain[column] - x[row, column] * along
-            ) * scale
+    for start in range(0, rows * width, width):
+        along, scale = splat(0), splat(_scale(x, start, width, eps))
+        for at in range(0, width, LANES):
+            product = load(gradient, start + at) * load(x, start + at) * scale
+            along = along + product * load(gain, at)
+            store(d_gain, at, load(d_gain, at) + product)
+        along = splat(total(along) / np.float32(width)) * scale
+        for at in range(0, width, LANES):
+            passed = load(gradient, start + at) * load(gain, at)
+            store(d_x, start + at, (passed - load(x, start + at) * along) * scale)
 
 
 @helper
@@ -90,7 +96,7 @@ def _sigmoid(x: Any) -> Any:
 
 
 @kernel
-def _swiglu(gate_up: Floats, result: Floats) -> None:
+def swiglu(gate_up: Floats, result: Floats) -> None:
     rows, width = result.shape
     for row in range(rows):
         for column in range(0, width, LANES):
@@ -100,7 +106,7 @@ def _swiglu(gate_up: Floats, result: Floats) -> None:
 
 
 @kernel
-def _swiglu_backward(gradient: Floats, gate_up: Floats, result: Floats) -> None:
+def swiglu_backward(gradient: Floats, gate_up: Floats, result: Floats) -> None:
     rows, width = gradient.shape
     for row in range(rows):
         for column in range(0, width, LANES):
