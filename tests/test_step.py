@@ -41,6 +41,22 @@ def test_steps_equal_the_plain_recipe_however_the_batch_is_split(device, token_b
     assert_close(weights_of(model), dict(twin.state_dict()), atol=3e-5, rtol=0)
 
 
+def test_the_code_around_cuda_graphs_takes_the_same_steps(monkeypatch):
+    """Filled batches and gradients that stay in place, with the recording itself left out."""
+    weights, settings = [], Optimizer(rate=1e-3, muon_rate=1e-3, eps=1e-6)
+    monkeypatch.setattr(gradients, "token_budget", lambda _: 90)
+    for graphed in (False, True):
+        for module in ("gradients", "optimizers"):
+            monkeypatch.setattr(f"lengthgen.training.{module}.can_graph", lambda _, g=graphed: g)
+            monkeypatch.setattr(f"lengthgen.training.{module}.Graphed", lambda function: function)
+        torch.manual_seed(0)
+        losses = list(
+            plain_loop(model := tiny_llama(), group(copy=5, mqar=6), settings, 12, [1] * 4)
+        )
+        weights.append((losses, model.state_dict()))
+    assert_close(*weights, atol=3e-5, rtol=0)
+
+
 def test_each_tasks_loss_is_that_of_its_own_examples(device, monkeypatch):
     monkeypatch.setattr(gradients, "precision", lambda *_: torch.float32)
     model, members = tiny_llama().to(device), group(copy=5, mqar=6, reverse_add=9)

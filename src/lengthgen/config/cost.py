@@ -12,8 +12,8 @@ from lengthgen.config.settings import TINY_CHECKPOINT, Architecture, Member, Pre
 from lengthgen.tasks import Task
 
 # Sustained rates of docs/performance.md: (FLOP a second, seconds of overhead a layer and step).
-RATES = {"cpu": (60e9, 1.7e-3), "gpu": (260e12, 0.3e-3)}
-START_SECONDS = {"cpu": 10, "gpu": 30}
+RATES = {"cpu": (150e9, 0.7e-3), "gpu": (260e12, 0.3e-3)}
+START_SECONDS = {"cpu": 3, "gpu": 30}
 SAMPLE = 64
 
 

@@ -149,6 +149,8 @@ def draw_gaps(data: pd.DataFrame, spec: FigureSpec) -> Figure:
             look: dict[str, Any] = {"hatch": None if rows["learned"].all() else HATCH, "lw": 0}
             colour = colours[rows["positions"].iloc[0]]
             ax.bar(x, rows["gap"].mean(), 0.94 * width, color=colour, edgecolor="white", **look)
+            if look["hatch"] and rows["gap"].mean() < 0.1 * data["gap"].max():  # too low to hatch
+                ax.text(x, 0.12, "not learned", transform=ax.get_xaxis_transform(), **style.UPRIGHT)
             spread = (np.arange(len(rows)) - (len(rows) - 1) / 2) * 0.5 * width / len(rows)
             ax.scatter(x + spread, rows["gap"], 7, style.INK, linewidths=0, clip_on=False, zorder=5)
     ax.set_xticks(range(len(groups)), [style.heading(spec, n[0], 22) for n in groups.values()])

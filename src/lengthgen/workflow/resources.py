@@ -8,7 +8,7 @@ from lengthgen.store.machine import memory_bytes
 from lengthgen.store.trials import Trial
 from lengthgen.study import Study
 
-SLOW_GPU = 8  # times an H100's seconds, which a time request allows for
+SLOW = 8  # times the estimated seconds, which a time request allows for
 MAX_MINUTES = 12 * 60  # a longer run stops at the limit, and its retries resume it
 GPU_PROCESS_MB = 4000  # CUDA's libraries, and compiling
 SPARE_MB = 800  # what a cluster's hard limit allows beyond the estimate
@@ -42,9 +42,7 @@ class Resources:
 
     def _minutes(self, wildcards: Any) -> int:
         cost = cost_of(self.trial(wildcards).experiment)
-        seconds = (
-            SLOW_GPU * cost.seconds("gpu") if self.study.needs_gpu else 3 * cost.seconds("cpu")
-        )
+        seconds = SLOW * cost.seconds("gpu") if self.study.needs_gpu else SLOW * cost.seconds("cpu")
         return min(MAX_MINUTES, 10 + round(seconds / 60))
 
     def _megabytes(self, wildcards: Any) -> int:
