@@ -7,7 +7,9 @@ import pytest
 from helpers import FIGURES, edit, run
 
 from lengthgen.analysis.claims import claims_of
+from lengthgen.analysis.tables import _paper_gaps
 from lengthgen.cli import main
+from lengthgen.config.entries import PAPER_GAPS
 from lengthgen.errors import LengthgenError
 from lengthgen.store.ledger import syntax_hash
 from lengthgen.study import load_study
@@ -253,3 +255,16 @@ def test_a_broken_task_is_named_before_training(body, message):
     EXPERIMENTS.write_text(EXPERIMENTS.read_text() + entry)
     with pytest.raises(LengthgenError, match=f"own.py: task mine .*{message}"):
         load_study()
+
+
+@pytest.mark.parametrize("ending", [" ", ",", "\r"])
+def test_the_papers_gaps_may_have_spare_spaces_and_separators(study_folder, ending):
+    expected = _paper_gaps()
+    PAPER_GAPS.write_text(PAPER_GAPS.read_text().replace("\n", f"{ending}\n"))
+    assert _paper_gaps().equals(expected)
+
+
+def test_a_bad_cell_of_a_table_is_named(study_folder):
+    edit(PAPER_GAPS, "0.41", "#REF!")
+    with pytest.raises(LengthgenError, match=r"paper_fig10_gap\.csv.*`#REF!`"):
+        _paper_gaps()

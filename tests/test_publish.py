@@ -56,6 +56,19 @@ def test_every_published_run_keeps_its_key(folder, study_folder):
         assert (trial.key, trial.accuracy_path.name) == (row.run, row.evaluation)
 
 
+def test_a_baseline_that_is_added_later_gives_a_verdict(study_folder, capsys):
+    pair = "pair: {recipe: strings, main: {copy: 2}, aux: {reverse: 4}, alone: false}"
+    shrink(study_folder, f"experiments:\n  {pair}\n")
+    Path("config/claims.yaml").write_text("transfer: {margin: 0.15}")
+    assert main(["train", "pair"]) == main(["publish"]) == 0
+    edit("config/experiments.yaml", "alone: false", "alone: lone")
+    assert main(["train", "lone"]) == main(["publish"]) == 0
+    assert pd.read_csv(PUBLISHED / "claims.csv")["seeds"].tolist() == [1]
+
+    edit("config/experiments.yaml", "alone: lone", "alone: lone, horizon: 3")
+    assert main(["publish"]) == 1 and "other settings" in capsys.readouterr().err
+
+
 def test_seeds_of_an_edited_task_are_not_pooled(study_folder, capsys):
     shrink(
         study_folder,

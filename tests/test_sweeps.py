@@ -53,6 +53,18 @@ def test_a_sweep_reaches_the_group():
     assert lengths == {"copy": range(2, 3), "reverse": range(1, 4), "mqar": range(2, 4)}
 
 
+def test_a_sweep_over_recipes_applies_the_other_changes_to_each():
+    sweep = "sweep: {recipe: [strings, finetuning], batch: [7]}"
+    study = study_of(f"mix: {{{PAIR}, set: {{data_seed: 5}}, {sweep}}}", set={"steps": 9})
+    scratch, tuned = (study.experiments[f"mix_{name}_7"] for name in ("strings", "finetuning"))
+    assert (scratch.recipe, scratch.pretrained) == ("strings", None)
+    assert (tuned.recipe, tuned.pretrained.name) == ("finetuning", "stand-in")
+    for settings in (scratch.training, tuned.training):
+        assert (settings.steps, settings.data_seed, settings.batch) == (9, 5, 7)
+    with pytest.raises(LengthgenError, match=r"recipe.*strngs.*strings"):
+        study_of(f"mix: {{{PAIR}, sweep: {{recipe: [strings, strngs]}}}}")
+
+
 @pytest.mark.parametrize(
     "written", [{"optimizer": {"rate": 0.5}}, {"optimizer.rate": "5e-1"}, ["optimizer.rate=.5"]]
 )

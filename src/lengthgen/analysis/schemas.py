@@ -192,6 +192,9 @@ def validated(name: str, table: pd.DataFrame, source: object = "") -> pd.DataFra
         error = raised.schema_errors[0] if isinstance(raised, SchemaErrors) else raised
         failed = getattr(error.check, "error", None) or error.check
         column = f" in {error.column_name}" if error.column_name else ""
+        cases = error.failure_cases
+        if isinstance(cases, pd.DataFrame) and len(cases) and "failure_case" in cases:
+            column += f", at the value `{cases['failure_case'].iloc[0]}`"
         raise LengthgenError(f"{source or name}: fails the check `{failed}`{column}") from None
 
 

@@ -58,7 +58,8 @@ def _paper_gaps() -> pd.DataFrame:
     if not PAPER_GAPS.exists():
         return from_rows("paper_gaps", [])
     try:
-        wide = pd.read_csv(PAPER_GAPS, skipinitialspace=True).dropna(how="all")
+        wide = pd.read_csv(PAPER_GAPS, skipinitialspace=True).rename(columns=str.strip)
+        wide = wide.dropna(how="all").dropna(how="all", axis="columns")
         tall = wide.melt("main_length", var_name="aux_length", value_name="gap")
     except (ValueError, KeyError) as error:
         raise LengthgenError(

@@ -75,10 +75,28 @@ def _read(folder: Path) -> Tables:
     return tables
 
 
+def _has_todays_settings(study: Study, row: dict) -> bool:
+    if (name := row["experiment"]) not in study.experiments:
+        return False
+    trial = study.trial(name)
+    return (trial.settings_key, trial.experiment.horizon) == (row["settings"], row["horizon"])
+
+
+def _with_todays_baselines(study: Study, runs: pd.DataFrame) -> pd.DataFrame:
+    """An experiment may have been given a baseline, or another, since it was published."""
+    alone = [
+        study.experiments[row["experiment"]].alone
+        if _has_todays_settings(study, row)
+        else row["alone"]
+        for row in runs.to_dict("records")
+    ]
+    return runs.assign(alone=alone)
+
+
 def _check_poolable(study: Study, folder: Path, row: dict) -> None:
     """A published run must be the very one that today's config and code would ask for."""
     name = row["experiment"]
-    if name not in study.experiments or study.trial(name).settings_key != row["settings"]:
+    if not _has_todays_settings(study, row):
         cause, remedy = "other settings than the config's", "restore the config"
     else:
         trial = study.trial(name, row["seed"])
@@ -101,6 +119,7 @@ def _merged(pieces: list[Tables], names: list[tuple[str, int]]) -> Tables:
 
 
 def _draw(contents: Contents, tables: Tables) -> None:
+    tables = tables | {"runs": _with_todays_baselines(contents.study, tables["runs"])}
     measured = tables["accuracy"].groupby("experiment")["token_accuracy"].count()
     contents = replace(contents, without_errors=frozenset(measured.index[measured == 0]))
     making.make_tables(contents, tables)

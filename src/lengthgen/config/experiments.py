@@ -3,6 +3,7 @@
 import math
 from collections.abc import Container, Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import cache
 
 from lengthgen.config.changes import Point, changed, paths_of, points
 from lengthgen.config.entries import (
@@ -150,19 +151,29 @@ def _expand(
     own: dict[str, Task],
     option: Changes,
 ) -> Iterator[Experiment]:
-    recipe = scale.recipes[str(entry.recipe)]
-    recipe = recipe.model_copy(update={"test": recipe.test or scale.test})
-    paths = paths_of(entry, type(recipe.model))
-    applied = {path: value for path, value in option.items() if path in paths}
-    entry, recipe = changed(entry, recipe, applied, "the option `set`")
     changes = entry.set | ({"model.positions": entry.positions} if entry.positions else {})
-    entry, recipe = changed(entry, recipe, changes, "set")
+
+    @cache
+    def start(recipe_name: str) -> tuple[Entry, Recipe, Changes]:
+        """Before the sweep: the entry and this recipe, and what the option changed of them."""
+        if recipe_name not in scale.recipes:
+            raise LengthgenError(f"sweep: {unknown('recipe', recipe_name, scale.recipes)}")
+        recipe = scale.recipes[recipe_name]
+        recipe = recipe.model_copy(update={"test": recipe.test or scale.test})
+        paths = paths_of(entry, type(recipe.model))
+        applied = {path: value for path, value in option.items() if path in paths}
+        own_entry = entry.model_copy(update={"recipe": recipe_name})
+        with_option = changed(own_entry, recipe, applied, "the option `set`")
+        return *changed(*with_option, changes, "set"), applied
+
     # A variation of another entry is compared with that entry, and needs no baseline.
     varies = entry.like and not (entry.sweep or entry.matrix)
     alone = ("" if varies else f"{name}_alone") if entry.alone is None else entry.alone
-    for point in points(entry, recipe):
-        at_point, settings = changed(entry, recipe, point.changes, "sweep")
-        overridden = {*changes, *point.changes}
+    for point in points(*start(str(entry.recipe))[:2]):
+        swept = dict(point.changes)
+        before, recipe, applied = start(str(swept.pop("recipe", entry.recipe)))
+        at_point, settings = changed(before, recipe, swept, "sweep")
+        overridden = {*changes, *swept}
         experiment = replace(
             _experiment(name, at_point, settings, point, own),
             seeds=seeds[: settings.most_seeds],

@@ -95,9 +95,10 @@ def _models_and_seeds(tables: Tables, spec: FigureSpec, data: pd.DataFrame) -> s
         return "made by the task generators, with no model or training seed"
     runs = of(tables["runs"], spec.shown)
     runs = runs[runs["seed"].isin(data["seed"])]  # some figures show one seed only
-    sizes = runs.groupby("model", sort=False)["parameters"].max()
+    sizes = runs.groupby("model", sort=False)["parameters"].agg(["min", "max"])
     models = " and ".join(
-        f"{rounded(count)} parameters ({model})" for model, count in sizes.items()
+        f"{' to '.join(dict.fromkeys(map(rounded, counts)))} parameters ({model})"
+        for model, counts in sizes.iterrows()
     )
     counts = runs.groupby("experiment").size()
     seeds = "-".join(map(str, sorted({counts.min(), counts.max()})))
