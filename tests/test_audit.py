@@ -33,8 +33,8 @@ def forge(name):
 def edit_a_row():
     edit(
         SMOKE / "tables/accuracy.csv",
-        "3a,43,20,reverse_add,main,2,5,8,0,0.0",
-        "3a,43,20,reverse_add,main,2,5,8,8,1.0",
+        "3a,43,15,reverse_add,main,2,5,4,0,0.0",
+        "3a,43,15,reverse_add,main,2,5,4,4,1.0",
     )
 
 
@@ -55,7 +55,8 @@ def edit_outcomes():
 
 def edit_counts_and_rerun():
     evaluation = read_record(path := load_study().trial("3d").accuracy_path)
-    rows = [[*row[:4], row[3], row[5]] for row in evaluation["rows"]]
+    # At the last step the tables would notice, since the errors no longer add up.
+    rows = [[*row[:4], row[3], row[5]] if row[0] < 20 else row for row in evaluation["rows"]]
     write_record(path, evaluation | {"rows": rows})
     assert main(["job", "tables"]) == 0
 

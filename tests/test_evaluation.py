@@ -66,7 +66,17 @@ def test_errors_are_those_of_decoded_answers(half_trained, place, length):
         *(count / 200 for count in (kinds["early"], kinds["late"], kinds["symbol"], floor)),
     ]
     found = error_measures(task, sequences, *choices_and_losses(half_trained, sequences))
-    assert len(kinds) > 1 and found == pytest.approx(expected, abs=1e-5)
+    assert kinds and found == pytest.approx(expected, abs=1e-5)
+
+
+def test_each_kind_of_first_error_by_hand():
+    sequences = Sequences.of(draw_test_examples(task := GROUP[0].task, 3, 8), 0)
+    choices = sequences.tokens[sequences.scored].reshape(8, 4)
+    choices[0, 1] = EOS  # too soon
+    choices[1:3, 3] = choices[1:3, 0]  # no stop
+    choices[3:6, 0], choices[3, 2] = 0, EOS  # a wrong symbol, whatever follows
+    found = error_measures(task, sequences, choices.flatten(), np.full(32, 0.5))
+    assert found == pytest.approx([25 / 32, 0.5, (2 + 8 + 3) / 6, 1 / 8, 2 / 8, 3 / 8, 1 / 8])
 
 
 def test_one_pass_equals_transformers_generate(half_trained):

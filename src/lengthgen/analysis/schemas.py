@@ -193,7 +193,7 @@ def validated(name: str, table: pd.DataFrame, source: object = "") -> pd.DataFra
         failed = getattr(error.check, "error", None) or error.check
         column = f" in {error.column_name}" if error.column_name else ""
         cases = error.failure_cases
-        if isinstance(cases, pd.DataFrame) and len(cases) and "failure_case" in cases:
+        if isinstance(error.schema, pa.Column) and isinstance(cases, pd.DataFrame) and len(cases):
             column += f", at the value `{cases['failure_case'].iloc[0]}`"
         raise LengthgenError(f"{source or name}: fails the check `{failed}`{column}") from None
 
