@@ -6,12 +6,14 @@ import sys
 import pytest
 import torch
 import torch.nn.functional as F
-from helpers import group, run, tiny_llama
+from helpers import edit, group, own_code, run, tiny_llama
 from torch.testing import assert_close
 
+from lengthgen.fast.originals import MATHEMATICS, ORIGINALS, functions_hash
 from lengthgen.fast.stand_ins import STAND_INS
 from lengthgen.model import attention, llama
 from lengthgen.model.precision import autocast
+from lengthgen.store.ledger import mathematics
 from lengthgen.training.batches import batches
 from lengthgen.training.start import accelerated
 
@@ -110,6 +112,22 @@ def test_an_edit_takes_effect_and_costs_only_its_stand_ins(
     assert replaced(fast) == ON_A_CPU - lost
     assert capsys.readouterr().err.partition(" runs as `model/` defines it")[0] in lost
     assert_close(with_gradients(fast), with_gradients(definition), atol=1e-3, rtol=1e-3)
+
+
+def test_the_stand_ins_name_todays_source():
+    assert mathematics("training") == MATHEMATICS
+    for kind in STAND_INS:
+        file, names, original = ORIGINALS[kind.operation]
+        assert functions_hash(file, names) == original, "update fast/originals.py"
+
+
+def test_an_edit_that_no_sample_shows_takes_effect_too(study_folder):
+    own_code()
+    edit(
+        "code/src/lengthgen/model/llama.py", "F.silu(gate) * up", "F.silu(gate) * up.clamp(max=1e3)"
+    )
+    output = run(sys.executable, "-m", "lengthgen", "train", "4a", PYTHONPATH="code/src").stdout
+    assert "SwiGLU runs as `model/` defines it" in output and "attention runs" not in output
 
 
 def test_hooks_fire_on_every_module_and_can_change_the_result():

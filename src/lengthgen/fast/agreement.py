@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
+from lengthgen.fast.originals import is_edited
 from lengthgen.fast.stand_ins import STAND_INS, StandIn
 from lengthgen.model.llama import Llama
 from lengthgen.model.packing import Batch
@@ -75,6 +76,8 @@ def _kernel_checks(
 
 def _replace(model: Llama, module: Any, stand_in: type[StandIn], checks: list[Check]) -> str:
     """Returns why not, if the stand-in can't take the module's place."""
+    if is_edited(stand_in.operation):
+        return "was written for other source, and the edit is not certified"
     definition, expected = type(module), [_results(model, check) for check in checks]
     classes: Any = stand_in, definition
     module.__class__ = _both(classes) if isinstance(module, StandIn) else stand_in
