@@ -7,14 +7,21 @@ import time
 from contextlib import suppress
 from typing import Any
 
+from lengthgen.config.entries import PARAMS
 from lengthgen.errors import LengthgenError
 from lengthgen.store.files import read_record
 from lengthgen.store.trials import TRAINED_MARK
 from lengthgen.study import load_study
 
+CHANGES = {"9b_released": {"steps": 40}}  # all 200 would take the three sides over an hour
+
 
 def measure_run(scale: str, experiment: str) -> dict[str, Any]:
-    """On a CPU each side gets one core and one seed. On a GPU our five seeds share the card."""
+    """On a CPU each side gets one core and one seed. On a GPU our five seeds share the card.
+
+    It rewrites params.yaml, so the working folder must be the benchmark's own study.
+    """
+    PARAMS.write_text(f"set: {CHANGES.get(experiment, {})}")  # which both sides read
     study = load_study({"scale": scale, "only": experiment})
     trials = [trial for trial in study.trials if trial.experiment.name == experiment]
     on_gpu, first = study.scale.needs_gpu, trials[0]

@@ -1,6 +1,8 @@
 """Compare today's traces with the stored ones, and keep the ledger."""
 
 import json
+from contextlib import redirect_stderr
+from io import StringIO
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +24,8 @@ def first_difference(stored: dict[str, Any], traces: list[Trace]) -> str | None:
 def replay(unit: str) -> tuple[list[Trace], str | None]:
     """Today's traces, and why they are not the stored ones, if so."""
     try:
-        traces = list(TRACES[unit]())
+        with redirect_stderr(StringIO()):  # some traces' encodings have no stand-in, and say so
+            traces = list(TRACES[unit]())
     except Exception as error:  # edited code may fail in any way
         return [], f"its traces can't be replayed: {error!r}"
     if unit not in (stored := json.loads(STORED.read_bytes())):

@@ -40,7 +40,7 @@ def bench(quick: bool, as_json: bool, names: list[str] | None) -> None:
     device, steps, runs = best_device(), {}, {}
     with TemporaryDirectory() as folder, chdir(folder):
         copy_template(Path())
-        for name in names:
+        for name in sorted(names, key=WHOLE_RUNS.__contains__):  # those change the study
             print(f"timing {name}", file=sys.stderr, flush=True)
             if name in WHOLE_RUNS:
                 runs[name] = measure_run(*name.split("/")[1:])
