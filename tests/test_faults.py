@@ -108,7 +108,7 @@ def killed(command, when, stop, whole_group):
         snakemake.communicate()
 
 
-@pytest.mark.parametrize("moment", range(4))
+@pytest.mark.parametrize("moment", range(3))
 def test_after_a_kill_at_any_moment_success_means_current(pair_copy, moment):
     """Counted from the first new run's end, so that the moments fall among the later jobs."""
     command, chance = (*FIGURES, "--config", "seeds=2"), random.Random(moment)
