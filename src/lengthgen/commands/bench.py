@@ -25,7 +25,7 @@ CPU_SHARE, TEST_EXAMPLES = 16, {"paper": 1024, "laptop": 128}
 
 
 def bench(quick: bool, as_json: bool, names: list[str] | None) -> None:
-    """In a new study with the paper's config, so that it finds no run and leaves none."""
+    """Each case in a new study with the paper's config, so that it finds no run and leaves none."""
     names = names or ([HEADLINE] if quick else [*STEPS, *WHOLE_RUNS[:2]])
     for name in set(names) - {*STEPS, *WHOLE_RUNS}:
         raise LengthgenError(unknown("case", name, [*STEPS, *WHOLE_RUNS]))
@@ -38,9 +38,9 @@ def bench(quick: bool, as_json: bool, names: list[str] | None) -> None:
     from lengthgen.training.devices import best_device, device_name
 
     device, steps, runs = best_device(), {}, {}
-    with TemporaryDirectory() as folder, chdir(folder):
-        copy_template(Path())
-        for name in sorted(names, key=WHOLE_RUNS.__contains__):  # those change the study
+    for name in names:
+        with TemporaryDirectory() as folder, chdir(folder):
+            copy_template(Path())
             print(f"timing {name}", file=sys.stderr, flush=True)
             if name in WHOLE_RUNS:
                 runs[name] = measure_run(*name.split("/")[1:])

@@ -42,7 +42,7 @@ class Resources:
 
     def _minutes(self, wildcards: Any) -> int:
         cost = cost_of(self.trial(wildcards).experiment)
-        seconds = SLOW * cost.seconds("gpu") if self.study.needs_gpu else SLOW * cost.seconds("cpu")
+        seconds = SLOW * cost.seconds("gpu" if self.study.needs_gpu else "cpu")
         return min(MAX_MINUTES, 10 + round(seconds / 60))
 
     def _megabytes(self, wildcards: Any) -> int:
