@@ -5,6 +5,7 @@ A page marks a table's place with `<!-- table: NAME -->` and `<!-- end -->`.
 
 import re
 from collections.abc import Iterable, Sequence
+from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
@@ -15,10 +16,11 @@ from lengthgen.analysis.measures import circuit_course, correlation_with_gap, fi
 from lengthgen.analysis.tables import read_results, read_verdicts
 from lengthgen.figures.verdicts import draw_verdicts
 from lengthgen.store.files import sha256
+from lengthgen.study import load_study
 from lengthgen.tasks.wording import group_in_words
 
 ROOT = Path(__file__).parents[1]
-PAGES = (ROOT / "README.md", ROOT / "docs/results.md", ROOT / "docs/method.md")
+PAGES = [ROOT / f"{page}.md" for page in ("README", "docs/results", "docs/method", "search/README")]
 FOLDERS = {
     scale: ROOT / "results/published" / scale for scale in ("workstation", "laptop", "paper")
 }
@@ -53,7 +55,7 @@ def scores(scale: str) -> str:
             name,
             group_in_words(seeds["tasks"].iloc[0].split()),
             " ".join(f"{score:.2f}" for score in seeds["transfer"]),
-            f"{seeds['learned'].sum()} of {len(seeds)}",
+            _share_learned(seeds),
         ]
         for name, seeds in runs.groupby("experiment", sort=False)
     ]
@@ -85,8 +87,41 @@ def search(scale: str) -> str:
     return _markdown([*settings, "T by experiment"], rows)
 
 
+def candidates() -> str:
+    """The two arms that decided the search for the `laptop` recipe."""
+    deciding, rows = _searched().query("entry in ('3a', '3b_nope')"), []
+    for recipe, runs in deciding.groupby("recipe", sort=False):
+        hardest, headline = runs[runs["entry"] == "3b_nope"], runs[runs["entry"] == "3a"]
+        score = f"{headline['transfer'].median():.2f} ({len(headline)})" if len(headline) else ""
+        rows.append([f"`{recipe}`", _share_learned(hardest) if len(hardest) else "", score])
+    return _markdown(["candidate", "3b_nope: seeds learned", "3a: median T (seeds)"], rows)
+
+
+def arms(candidate: str) -> str:
+    """Every arm that a candidate, or one of its forms for other tasks, was tried on."""
+    runs = _searched()
+    runs = runs[runs["recipe"].str.fullmatch(f"{candidate}(_[a-z]+)?")]
+    rows = [
+        [name, _share_learned(seeds), f"{seeds['learned_checkpoints'].median():g}"]
+        for name, seeds in runs.groupby("experiment", sort=False)
+    ]
+    return _markdown(["experiment", "seeds learned", "learned checkpoints, median"], rows)
+
+
+def _searched() -> pd.DataFrame:
+    with chdir(ROOT / "search"):
+        tried = [[e.name, e.entry, e.recipe] for e in load_study().experiments.values()]
+        runs = pd.read_csv("runs.csv")
+    return pd.DataFrame(tried, columns=["experiment", "entry", "recipe"]).merge(runs)
+
+
+def _share_learned(seeds: pd.DataFrame) -> str:
+    return f"{seeds['learned'].sum()} of {len(seeds)}"
+
+
 def updated(page: Path) -> str:
-    tables = {table.__name__: table for table in (picture, claims, scores, correlations, search)}
+    makers = (picture, claims, scores, correlations, search, candidates, arms)
+    tables = {table.__name__: table for table in makers}
 
     def filled(match: re.Match[str]) -> str:
         name, *arguments = match[2].split()

@@ -6,7 +6,7 @@ import runpy
 import pytest
 from helpers import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "search/README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def test_the_tables_are_those_of_the_published_results():

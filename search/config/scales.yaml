@@ -1,5 +1,5 @@
 # The candidates for one `laptop` recipe. README.md gives the aims.
-# `most_seeds` is how far a candidate got before it was dropped.
+# Most were dropped after a few seeds, which runs.csv lists.
 search:
   seeds: [0, 1, 2, 3, 4, 5, 6, 7, 8, 9]
   pretrained: false
@@ -44,3 +44,28 @@ search:
     calm_strings: {like: calm, long: 16, steps: 2500}
     calm_mazes: {like: calm, short: 6, steps: 4000}
     calm_slow: {like: calm, optimizer: {muon_rate: 0.005}}
+
+    # Subtraction without positions can stay on its plateau. Each of these tries one way out.
+    steady: {like: calm, optimizer: {muon_rate: 0.006}, steps: 6500}
+    shorter: {like: steady, short: 6, long: 10, steps: 6000}
+    large_batch: {like: calm, steps: 3200, batch: 96}
+    wide_mlp: {like: steady, model: {mlp_width: 128}, steps: 4800}
+    small_start: {like: steady, model: {init_std: 0.02}, optimizer: {rate: 0.002}, steps: 5500}
+
+    # The two ways out that cost nothing, together.
+    quiet: {like: small_start, short: 6, long: 10, steps: 6000}
+    quiet_multiplication: {like: quiet, steps: 3500}
+    quiet_grid: {like: quiet, steps: 4000, grid_lengths: [4, 8, 16]}
+    quiet_strings: {like: quiet, short: 8, long: 16, steps: 2500}
+    quiet_mazes: {like: quiet, long: 12, steps: 3000}
+
+    # Less noise at lengths 8 and 12, since 6 and 10 hardly transfer.
+    slow: {like: calm, optimizer: {muon_rate: 0.003}, steps: 5500}
+    slow_multiplication: {like: slow, short: 6, steps: 3500}
+    slow_grid: {like: slow, steps: 4000, grid_lengths: [4, 8, 16]}
+    slow_strings: {like: slow, long: 16, steps: 2500}
+    slow_mazes: {like: slow, short: 6, steps: 4000}
+    slow_mazes_brief: {like: slow_mazes, steps: 3500}
+
+    # `slow` learns everything, and just misses the aim for 3a.
+    middle: {like: slow, optimizer: {muon_rate: 0.004}}
