@@ -51,3 +51,42 @@ experiments:
   15b: {like: 3b, recipe: finetuning_arithmetic, alone: 15_alone}
   15c: {like: 8a, recipe: finetuning_arithmetic, alone: 15_alone}
   15d: {like: 4a, recipe: finetuning_strings, alone: 15d_alone}
+
+  # Beyond the paper. Only the scale `followup` has these recipes.
+  # When does transfer happen?
+  optimizer_4c:
+    like: 4c
+    recipe: followup_strings
+    sweep: {optimizer.weight_decay: [0.02, 0.1, 0.3], optimizer.muon_rate: [0.003, 0.008, 0.02]}
+  optimizer_3a:
+    like: 3a
+    recipe: followup_arithmetic
+    sweep: {optimizer.weight_decay: [0.02, 0.3], optimizer.muon_rate: [0.003, 0.008]}
+  base_6: {like: 6, recipe: followup_mazes, sweep: {model.rope_base: [30, 500, 10000]}}
+  base_7: {like: 7, recipe: followup_mazes, sweep: {model.rope_base: [30, 500, 10000]}}
+
+  # Is it the length, or only other tasks, or fewer examples of the main one?
+  length_3a:
+    like: 3a
+    recipe: followup_arithmetic
+    horizon: long
+    sweep:
+      aux: {short: {no_carry: short, carry_only: short}, long: {no_carry: long, carry_only: long}}
+      match_examples: {same_batch: false, same_examples: true}
+  length_4a:
+    like: 4a
+    recipe: followup_strings
+    horizon: long
+    sweep:
+      aux: {short: {mqar: short}, long: {mqar: long}}
+      match_examples: {same_batch: false, same_examples: true}
+  length_4c:
+    like: 4c
+    recipe: followup_strings
+    horizon: long
+    sweep:
+      aux: {short: {capitalize: short, reverse: short}, long: {capitalize: long, reverse: long}}
+      match_examples: {same_batch: false, same_examples: true}
+
+  # Which task helps which? The first three read forwards, and the last two backwards.
+  pairs: {recipe: followup_strings, matrix: [copy, capitalize, mqar, reverse, capitalize_reverse], circuits: true}

@@ -107,3 +107,21 @@ errors:
   kind: errors
   title: Why the main task fails
   experiments: [3a, 4c]
+
+# Beyond the paper, at the scale `followup`.
+optimizer:
+  kind: sweep
+  title: Transfer against weight decay and learning rate
+  experiments: [optimizer_4c, optimizer_3a]
+maze_bases:
+  kind: sweep
+  title: Maze transfer against the RoPE base
+  experiments: [base_6, base_7]
+auxiliary_lengths:
+  kind: sweep
+  title: Short auxiliary tasks, and a baseline with as many main-task examples
+  experiments: [length_3a, length_4a, length_4c]
+task_pairs:
+  kind: matrix
+  title: Which string task helps which
+  experiments: [pairs]

@@ -137,6 +137,23 @@ paper:
     finetuning_arithmetic: {like: finetuning}
     finetuning_strings: {like: finetuning}
 
+# Our questions beyond the paper, with the recipe that search/README.md chose.
+followup:
+  seeds: 5
+  pretrained: false
+  test: {examples: 128, checkpoint_examples: 16, circuit_examples: 32}
+  recipes:
+    followup_arithmetic:
+      short: 8
+      long: 12
+      model: {width: 64, layers: 4, heads: 4, mlp_width: 64, rope_base: 1e4, init_std: 0.06}
+      optimizer: {rate: 0.004, muon_rate: 0.003, weight_decay: 0.02, warmup: 0.05, decay: 0.7}
+      steps: 5500
+      batch: 48
+      checkpoints: 1
+    followup_strings: {like: followup_arithmetic, long: 16, reach: 1.5, steps: 2500}
+    followup_mazes: {like: followup_arithmetic, short: 6, grid: 4, steps: 4000}
+
 smoke:
   seeds: 1
   pretrained: true

@@ -250,6 +250,28 @@ def test_circuits_count_only_the_seeds_with_a_correlation(
     assert (row["effect"], row["verdict"]) == (pytest.approx(effect, nan_ok=True), verdict)
 
 
+@pytest.mark.parametrize("kind", ["weight_decay", "learning_rate", "rope_base", "aux_length"])
+def test_our_own_claims_favour_the_first_experiment(kind):
+    row = claim(kind, ["one", "other"], tables_of(one=arm(0.8 + FIVE), other=arm(0.2 + FIVE)))
+    assert (row["effect"], row["verdict"]) == (pytest.approx(0.6), "supported")
+
+
+def test_shared_heads_correlates_the_pairs_of_each_seed():
+    rng, names = np.random.default_rng(0), list("abcdef")
+    scores, differences = rng.integers(100, size=(6, 5)) / 100, rng.random((6, 5))
+    arms = {name: arm(past) for name, past in zip(names, scores, strict=True)}
+    rows = [
+        [name, seed, STEPS[-1], task, 0, 0, differences[pair, seed] * (task == "reverse")]
+        for (pair, name), seed, task in product(enumerate(names), range(5), ["copy", "reverse"])
+    ]
+    circuits = {"ablation": from_rows("ablation", rows), "attention": from_rows("attention", rows)}
+    expected = [stats.spearmanr(scores[:, seed], -differences[:, seed])[0] for seed in range(5)]
+    row = claim("shared_heads", names, tables_of(**arms, alone=arm(FIVE)) | circuits)
+    assert row["effect"] == pytest.approx(np.mean(expected), abs=1e-5)
+    unlearned = tables_of(**arms, alone=arm(FIVE, trained=0.5)) | circuits
+    assert claim("shared_heads", names, unlearned)["verdict"] == "not_learned"
+
+
 def test_the_correlation_is_scipys():
     rng = np.random.default_rng(0)
     course = pd.DataFrame({"seed": 0, "gap": rng.integers(0, 4, 9), "x": rng.random(9)})

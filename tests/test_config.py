@@ -167,7 +167,15 @@ def test_a_change_to_a_recipe_reaches_those_that_are_like_it():
 
 
 @pytest.mark.parametrize(
-    ("seeds", "expected"), [(3, {43, 44, 45}), ("2", {43, 44}), ("0,1", {0, 1}), (["7"], {7})]
+    ("seeds", "expected"),
+    [
+        (3, {43, 44, 45}),
+        ("2", {43, 44}),
+        ("0,1", {0, 1}),
+        (["7"], {7}),
+        ("[7]", {7}),
+        ("[0, 1]", {0, 1}),
+    ],
 )
 def test_seeds_are_a_count_or_a_list(seeds, expected):
     assert {trial.seed for trial in load_study({"seeds": seeds}).trials} == expected
@@ -182,6 +190,14 @@ def test_arms_of_a_comparison_get_the_same_model_optimiser_and_budget(scale):
     for names in compared:
         arms = [study.experiments[name] for name in names]
         assert len({(arm.training, arm.group[0], arm.horizon) for arm in arms}) == 1
+
+
+def test_the_follow_up_has_none_of_the_papers_runs_and_compares_like_with_like():
+    study = load_study({"scale": "followup"})
+    assert not {e.entry for e in study.experiments.values()} & {*load_study().experiments}
+    for claim in claims_of(study):
+        arms = [study.experiments[name] for name in claim.experiments]
+        assert len({(arm.training.steps, arm.training.batch, arm.horizon) for arm in arms}) == 1
 
 
 def test_the_paper_scale_is_the_papers():

@@ -4,6 +4,7 @@ from collections import Counter
 from itertools import islice
 from pathlib import Path
 
+import pandas as pd
 import pytest
 from helpers import edit, shrink
 from scipy.stats import chisquare
@@ -12,6 +13,7 @@ from test_batches import tagged_prompts
 from lengthgen.analysis.claims import claims_of
 from lengthgen.cli import main
 from lengthgen.errors import LengthgenError
+from lengthgen.figures import KINDS
 from lengthgen.study import load_study
 from lengthgen.training.batches import batches
 
@@ -149,6 +151,20 @@ def test_naming_an_experiment_in_a_figure_or_a_comparison_keeps_its_verdict(kind
         claims="beats: {margin: 0.1, cases: {x: [one, one_alone]}}",
     )
     assert [claim.name for claim in claims_of(study)] == ["transfer/one", "beats/x"]
+
+
+def test_a_figure_of_two_sweeps_has_a_panel_for_each_and_room_for_its_title():
+    entries = f"one: {{{PAIR}, sweep: {{steps: [5, 6]}}}}", "two: {like: one, sweep: {batch: [7]}}"
+    shown = "both: {kind: sweep, title: Both, experiments: [one, two]}"
+    spec = study_of(*entries, figures=shown).figures["both"]
+    scores = {"point": spec.experiments, "transfer": [0.1, 0.2, 0.7]}
+    data = pd.DataFrame(scores).assign(arm="jointly", seed=0, floor=0, learned=True)
+    figure = KINDS["sweep"].draw(data, spec)
+    drawn = {ax.get_xlabel(): list(ax.lines[0].get_ydata()) for ax in figure.axes}
+    assert drawn == {"steps": [0.1, 0.2], "batch": [0.7]}
+    title = figure.suptitle("wide " * 20)
+    figure.draw_without_rendering()
+    assert not title.get_window_extent().overlaps(figure.legends[0].get_window_extent())
 
 
 def test_a_recipe_of_one_scale_leaves_the_others_whole():

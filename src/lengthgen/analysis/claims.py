@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 # Goes up whenever the same tables would give other scores, claims or figure data.
 RULES_VERSION = 2
+NONE, LAST, ALL = slice(0), slice(-1, None), slice(None)
 
 
 class Contrast(NamedTuple):
@@ -42,7 +43,7 @@ class Kind:
     subject: str  # a case in words: a template over its experiments
     count: int | None  # of experiments that a case names; None is two or more
     figures: tuple[str, ...]  # the kinds of figure that show it
-    baseline: bool  # the rule also gets the last experiment's baseline
+    baselines: slice  # the rule also gets the baselines of these experiments
     ends_only: bool  # the rule gets the first and the last experiment alone
     foils: int | None  # from this place on, a case's experiments are there only to be compared with
 
@@ -59,7 +60,7 @@ def claim(
     subject: str = "{0.in_words}",
     count: int | None = 1,
     figure: str = "curves",
-    baseline: bool = False,
+    baselines: slice = NONE,
     ends_only: bool = False,
     foils: int | None = None,
 ) -> Callable:
@@ -67,7 +68,7 @@ def claim(
 
     def register(rule: Callable[..., Contrast]) -> Callable[..., Contrast]:
         KINDS[rule.__name__] = Kind(
-            statement, rule, subject, count, tuple(figure.split()), baseline, ends_only, foils
+            statement, rule, subject, count, tuple(figure.split()), baselines, ends_only, foils
         )
         return rule
 
@@ -77,7 +78,7 @@ def claim(
 @claim(
     "A task inherits the length range of a related task",
     figure="curves sweep matrix idea",
-    baseline=True,
+    baselines=LAST,
 )
 def transfer(evidence: Evidence, joint: str, alone: str) -> Contrast:
     """T jointly - T alone."""
@@ -88,7 +89,7 @@ def transfer(evidence: Evidence, joint: str, alone: str) -> Contrast:
     "An unrelated task gives less than a related one",
     "{0.main_in_words} with {1.aux_in_words}",
     count=2,
-    baseline=True,
+    baselines=LAST,
     foils=1,
 )
 def control(evidence: Evidence, related: str, unrelated: str, alone: str) -> Contrast:
@@ -172,6 +173,43 @@ def circuits_attention(evidence: Evidence, joint: str) -> Contrast:
     return Contrast(evidence.correlation(joint, "attention_difference"))
 
 
+@claim("More weight decay gives more transfer", count=2, figure="sweep")
+def weight_decay(evidence: Evidence, more: str, less: str) -> Contrast:
+    """T with more weight decay - T with less."""
+    return Contrast(evidence.final(more), evidence.final(less))
+
+
+@claim("A higher learning rate gives more transfer", count=2, figure="sweep")
+def learning_rate(evidence: Evidence, higher: str, lower: str) -> Contrast:
+    """T at the higher rate - T at the lower."""
+    return Contrast(evidence.final(higher), evidence.final(lower))
+
+
+@claim("A small RoPE base holds a lone task back", "{0.main_in_words}", count=2, figure="sweep")
+def rope_base(evidence: Evidence, usual: str, small: str) -> Contrast:
+    """T alone with the usual base - T alone with a small one."""
+    return Contrast(evidence.final(usual), evidence.final(small))
+
+
+@claim("The auxiliary tasks have to be long", count=2, figure="sweep")
+def aux_length(evidence: Evidence, long: str, short: str) -> Contrast:
+    """T with long auxiliary tasks - T with the same ones at the main task's lengths."""
+    return Contrast(evidence.final(long), evidence.final(short))
+
+
+@claim(
+    "Shared heads predict which task helps which",
+    "every pair of tasks",
+    count=None,
+    figure="matrix",
+    baselines=ALL,
+)
+def shared_heads(evidence: Evidence, *arms: str) -> Contrast:
+    """Spearman correlation, over task pairs, of the gain in T and the maps' likeness."""
+    pairs, baselines = arms[: len(arms) // 2], arms[len(arms) // 2 :]
+    return Contrast(-evidence.correlation_over_pairs(pairs, baselines))
+
+
 @claim("One experiment beats another", "{0.name} over {1.name}", count=2, figure="overlay sweep")
 def beats(evidence: Evidence, one: str, other: str, measure: str) -> Contrast:
     """How much better the first is, on the measure named: a gap and a loss are better lower."""
@@ -234,8 +272,8 @@ def _claim(study: Study, name: str, entry: ClaimEntry, case: str, written: Case)
         subject += f", on {measure}"
     elif measure:
         raise LengthgenError(f"{source}: only `beats` takes a measure")
-    if kind.baseline and not experiments[-1].alone:
-        raise LengthgenError(f"{source}: {names[-1]} has no baseline; give it `alone`")
+    for lacking in (e for e in experiments[kind.baselines] if not e.alone):
+        raise LengthgenError(f"{source}: {lacking.name} has no baseline; give it `alone`")
     for e in (
         experiments if name == "beats" and measure not in ("trained", "weakest", "beyond") else ()
     ):
@@ -246,7 +284,7 @@ def _claim(study: Study, name: str, entry: ClaimEntry, case: str, written: Case)
         figure
         for wanted_kind in kind.figures
         for figure, spec in study.figures.items()
-        if spec.kind == wanted_kind and names[-1] in spec.experiments
+        if spec.kind == wanted_kind and names[-1] in (*spec.experiments, *spec.baselines.values())
     )
     return Claim(
         kind=name,

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lengthgen.analysis import measures
 from lengthgen.analysis.claims import KINDS, Claim
-from lengthgen.analysis.schemas import Tables
+from lengthgen.analysis.schemas import DECIMALS, Tables
 
 
 class MissingRuns(Exception):
@@ -24,8 +24,8 @@ class Evidence:
         kind, names = KINDS[claim.kind], claim.experiments
         if kind.ends_only:
             names = names[0], names[-1]
-        if kind.baseline:
-            names += (_rows(self.tables["runs"], names[-1])["alone"].iloc[0],)
+        partners = names[kind.baselines]
+        names += tuple(_rows(self.tables["runs"], name)["alone"].iloc[0] for name in partners)
         if not set(names) <= set(self.learned.index):
             raise MissingRuns
         return names
@@ -39,6 +39,18 @@ class Evidence:
 
     def correlation(self, experiment: str, measure: str) -> pd.Series:
         return measures.correlation_with_gap(_rows(self._circuits, experiment), measure)
+
+    def correlation_over_pairs(self, pairs: Sequence[str], baselines: Sequence[str]) -> pd.Series:
+        """Of T jointly - T alone and the last map difference, for the seeds with every pair."""
+        gains, differences = {}, {}
+        for pair, alone in zip(pairs, baselines, strict=True):
+            gains[pair] = self.final(pair) - self.final(alone)
+            last = measures.final(_rows(self._circuits, pair))
+            differences[pair] = last.set_index("seed")["map_difference"]
+        ranks = (
+            pd.DataFrame(m).dropna().round(DECIMALS).rank(axis=1) for m in (gains, differences)
+        )
+        return next(ranks).corrwith(next(ranks), axis=1, drop=True)
 
     def length_grid(self, cells: Sequence[str]) -> pd.DataFrame:
         """Of the seeds that have every cell, so that each seed's mean is over the same ones."""

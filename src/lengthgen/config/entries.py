@@ -99,7 +99,10 @@ def _name_or_false(name: object) -> str:
 
 
 def _split(value: object) -> object:
-    return str(value).replace(",", " ").split() if isinstance(value, str | int) else value
+    """A flag gives a list as text, with or without its brackets."""
+    if not isinstance(value, str | int):
+        return value
+    return str(value).strip("[] ").replace(",", " ").split()
 
 
 def _seeds(value: Any) -> Any:
@@ -247,6 +250,7 @@ class FigureSpec(FigureEntry):
     baselines: dict[str, str] = Field(default={})
     subjects: dict[str, str] = Field(default={})  # each experiment's tasks, in words
     swept: dict[str, dict[str, str]] = Field(default={})  # its place in a sweep
+    entries: dict[str, str] = Field(default={})  # and that sweep's name
     caveats: tuple[str, ...] = ()
 
     @property

@@ -73,8 +73,6 @@ def _figure(catalogue: Catalogue, name: str, entry: FigureEntry) -> FigureSpec:
     need, is_met = NEEDS.get(entry.kind, ("", lambda _: True))
     for lacking in (name for name in names if not is_met(experiments[name])):
         raise LengthgenError(f"{source}: kind {entry.kind} needs {lacking} to have {need}")
-    if entry.kind == "sweep" and len({experiments[name].entry for name in names}) > 1:
-        raise LengthgenError(f"{source}: kind sweep shows one sweep")
     measures = MEASURES.get(entry.kind, ("",))
     if entry.measure and entry.measure not in measures:
         raise LengthgenError(
@@ -101,6 +99,7 @@ def _figure(catalogue: Catalogue, name: str, entry: FigureEntry) -> FigureSpec:
         update={
             "subjects": {e.name: e.in_words for e in shown},
             "swept": {e.name: dict(e.swept) for e in shown if e.swept},
+            "entries": {e.name: e.entry for e in shown if e.swept},
             "caveats": tuple(dict.fromkeys(e.caveat for e in shown if e.caveat)),
         }
     )

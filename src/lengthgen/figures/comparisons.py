@@ -1,5 +1,6 @@
 """Experiments against each other: along a sweep, overlaid, and as a matrix of task pairs."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -35,30 +36,38 @@ def select_sweep(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
     return data.join(swept, on="point")
 
 
+def _sweep_panels(spec: FigureSpec, entry: str) -> Iterator[tuple[str, pd.Series]]:
+    """Each panel's title, and its experiments' values of their first swept setting."""
+    names = [name for name in spec.experiments if spec.entries[name] == entry]
+    swept = pd.DataFrame({name: spec.swept[name] for name in names}).T
+    first, *others = swept.columns
+    for labels, points in swept.groupby(others, sort=False) if others else [((), swept)]:
+        subjects = {spec.subjects[name] for name in points.index}
+        lines = [*subjects] if len(subjects) == 1 else []
+        lines += [f"{path}: {label}" for path, label in zip(others, labels, strict=True)]
+        yield "\n".join(lines), points[first]
+
+
 def draw_sweep(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     """The first swept setting runs along each panel, in the config's order."""
-    swept = pd.DataFrame({name: spec.swept[name] for name in spec.experiments}).T
-    first, *others = swept.columns
-    values, entries = list(swept[first].unique()), dict[str, Any]()
-    places = {name: values.index(value) for name, value in swept[first].items()}
-    panels = [((), swept)] if not others else list(swept.groupby(others, sort=False))
-    figure, axes = style.panels(len(panels), 3, 1.7 if others else 2.3, sharey=True)
-    for (labels, points), ax in zip(panels, axes, strict=True):
-        rows = data[data["point"].isin(points.index)].assign(x=lambda t: t["point"].map(places))
-        entries |= _sweep_panel(ax, rows.dropna(subset=spec.measure), spec.measure)
-        slanted = sum(len(value) + 2 for value in values) * min(3, len(panels)) > 90
+    shown = dict.fromkeys(spec.entries[name] for name in spec.experiments)
+    sweeps = [list(_sweep_panels(spec, entry)) for entry in shown]
+    panels, entries = [panel for sweep in sweeps for panel in sweep], dict[str, Any]()
+    columns = min(3, len(sweeps[0]) if sweeps[0][1:] else len(panels))  # a row a sweep, if it fits
+    figure, axes = style.panels(len(panels), columns, 2.3 if columns == 1 else 1.9, sharey=True)
+    for (title, points), ax in zip(panels, axes, strict=True):
+        values = list(points.unique())
+        rows = data.assign(x=data["point"].map(points.map(values.index)))
+        entries |= _sweep_panel(ax, rows.dropna(subset=["x", spec.measure]), spec.measure)
+        slanted = sum(len(value) + 2 for value in values) * columns > 75
         look: dict[str, Any] = {"rotation": 35, "ha": "right"} if slanted else {}
         ax.set_xticks(range(len(values)), values, **look)
-        ax.set(xlabel=first, xlim=(-0.5, len(values) - 0.5))
-        subjects = {spec.subjects[name] for name in points.index}
-        fixed = "\n".join(f"{path}: {label}" for path, label in zip(others, labels, strict=True))
-        ax.set_title(fixed or (subjects.pop() if len(subjects) == 1 else ""))
-        style.measure_axis(ax, spec.measure, labelled=ax in axes[::3])
+        ax.set(xlabel=points.name, xlim=(-0.5, len(values) - 0.5))
+        ax.set_title("\n".join(style.wrapped(line, 81 // columns) for line in title.splitlines()))
+        style.measure_axis(ax, spec.measure, labelled=ax in axes[::columns])
     if not data["learned"].all():
-        entries["a task was not learned"] = Line2D([], [], color=style.GREY, marker="x", ms=3, lw=0)
-    figure.legend(
-        entries.values(), entries.keys(), loc="outside upper right", ncols=len(entries) or 1
-    )
+        entries["not learned"] = Line2D([], [], color=style.GREY, marker="x", ms=3, lw=0)
+    figure.legend(entries.values(), entries.keys(), loc="outside right center")
     return figure
 
 
@@ -144,5 +153,5 @@ def draw_matrix(data: pd.DataFrame, spec: FigureSpec) -> Figure:
         scatter.scatter(shared["apart"], shared["gain"], 10, style.MAIN, linewidths=0)
         spearman = signed(shared[["apart", "gain"]].corr("spearman").to_numpy()[0, 1]) or "none"
         scatter.set(xlabel="ablation-map difference", ylabel="T jointly - T alone")
-        scatter.set_title(f"A dot a pair. Spearman correlation: {spearman}")
+        scatter.set_title(f"A dot a pair.\nSpearman correlation: {spearman}")
     return figure

@@ -15,6 +15,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend_handler import HandlerTuple
 from matplotlib.lines import Line2D
 from matplotlib.ticker import MaxNLocator
+from PIL import Image
 
 from lengthgen.analysis.wording import MEASURES
 from lengthgen.config.entries import FigureSpec
@@ -152,4 +153,7 @@ def save(figure: Figure, paths: list[Path]) -> None:
     for path in paths:
         with atomically(path) as draft:
             figure.savefig(draft, metadata={"CreationDate": None} if path.suffix == ".pdf" else {})
+            if path.suffix == ".png":  # a palette makes it a third of the size
+                picture = Image.open(draft).convert("RGB")
+                picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(draft)
         figure.set_layout_engine("none")  # laid out once, for every file
