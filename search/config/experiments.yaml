@@ -9,7 +9,7 @@ experiments:
     sweep:
       recipe:
         [base, short, short_slow, short_deep, short_decayed, short_rope, short_narrow, short_two_heads,
-         short_shrunk, near, calm, calm_slow, quiet, middle, slow]
+         short_shrunk, near, calm, calm_slow, large_batch, quiet, middle, slow]
   3b: {like: 3a, aux: {reverse_subtract: long}, alone: false, sweep: {recipe: [short_once, calm, slow]}}
   3c:
     like: 3a
