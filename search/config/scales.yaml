@@ -67,5 +67,5 @@ search:
     slow_mazes: {like: slow, short: 6, steps: 4000}
     slow_mazes_brief: {like: slow_mazes, steps: 3500}
 
-    # `slow` learns everything, and just misses the aim for 3a.
+    # `slow` learns 3b_nope on every seed, and just misses the aim for 3a.
     middle: {like: slow, optimizer: {muon_rate: 0.004}}
