@@ -7,53 +7,19 @@ laptop:
   pretrained: false
   test: {examples: 128, checkpoint_examples: 16, circuit_examples: 32}
   recipes:
-    arithmetic:
+    arithmetic: # search/README.md says how it was chosen
       short: 8
-      long: 16
-      model: {width: 32, layers: 12, heads: 2, mlp_width: 32, rope_base: 2e4, init_std: 0.09}
-      optimizer: {rate: 0.013, muon_rate: 0.024, weight_decay: 0.1, warmup: 0.07, decay: 0.3}
+      long: 12
+      model: {width: 64, layers: 4, heads: 4, mlp_width: 64, rope_base: 1e4, init_std: 0.06}
+      optimizer: {rate: 0.004, muon_rate: 0.003, weight_decay: 0.02, warmup: 0.05, decay: 0.7}
       steps: 5500
       batch: 48
       checkpoints: 10
-    multiplication:
-      like: arithmetic
-      short: 6
-      long: 12
-      model: {width: 64, layers: 4, heads: 4, mlp_width: 64, rope_base: 5e3, init_std: 0.06}
-      optimizer: {rate: 0.01, muon_rate: 0.014, decay: 0.4}
-      steps: 4500
-      batch: 24
-    length_grid:
-      like: multiplication
-      grid_lengths: [4, 8, 16]
-      model: {layers: 3, rope_base: 1e4, init_std: 0.05}
-      steps: 3000
-      batch: 32
-      checkpoints: 1
-    strings:
-      short: 8
-      long: 16
-      reach: 1.5
-      model: {width: 64, layers: 3, heads: 2, mlp_width: 64, rope_base: 3e3, init_std: 0.08}
-      optimizer: {rate: 0.012, muon_rate: 0.015, weight_decay: 0.08, warmup: 0.07, decay: 0.35}
-      steps: 4000
-      batch: 32
-      checkpoints: 10
-    copying:
-      like: strings
-      model: {layers: 2, mlp_width: 128, rope_base: 1e4, init_std: 0.06}
-      optimizer: {muon_rate: 0.01, weight_decay: 0.05, warmup: 0.05, decay: 0.5}
-      steps: 3000
-    mazes:
-      short: 6
-      long: 12
-      grid: 4
-      model: {width: 48, layers: 4, heads: 3, mlp_width: 48, rope_base: 30, init_std: 0.06}
-      optimizer: {rate: 0.01, muon_rate: 0.008, weight_decay: 0.015, warmup: 0.07, decay: 0.6}
-      steps: 5000
-      batch: 32
-      checkpoints: 10
-      caveat: the laptop mazes have a RoPE base of 30, which cripples their baselines
+    multiplication: {like: arithmetic, short: 6, steps: 3500}
+    length_grid: {like: arithmetic, grid_lengths: [4, 8, 16], steps: 4000, checkpoints: 1}
+    strings: {like: arithmetic, long: 16, reach: 1.5, steps: 2500}
+    copying: {like: strings}
+    mazes: {like: arithmetic, short: 6, grid: 4, steps: 4000}
     finetuning:
       short: 4
       long: 8
@@ -137,22 +103,15 @@ paper:
     finetuning_arithmetic: {like: finetuning}
     finetuning_strings: {like: finetuning}
 
-# Our questions beyond the paper, with the recipe that search/README.md chose.
+# Our questions beyond the paper.
 followup:
   seeds: 5
   pretrained: false
   test: {examples: 128, checkpoint_examples: 16, circuit_examples: 32}
   recipes:
-    followup_arithmetic:
-      short: 8
-      long: 12
-      model: {width: 64, layers: 4, heads: 4, mlp_width: 64, rope_base: 1e4, init_std: 0.06}
-      optimizer: {rate: 0.004, muon_rate: 0.003, weight_decay: 0.02, warmup: 0.05, decay: 0.7}
-      steps: 5500
-      batch: 48
-      checkpoints: 1
-    followup_strings: {like: followup_arithmetic, long: 16, reach: 1.5, steps: 2500}
-    followup_mazes: {like: followup_arithmetic, short: 6, grid: 4, steps: 4000}
+    followup_arithmetic: {like: laptop.arithmetic, checkpoints: 1}
+    followup_strings: {like: laptop.strings, checkpoints: 1}
+    followup_mazes: {like: laptop.mazes, checkpoints: 1}
 
 smoke:
   seeds: 1
