@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from helpers import ROOT
+from PIL import Image, ImageColor
 
 from lengthgen.api import load_tables
-from lengthgen.figures import KINDS
+from lengthgen.figures import KINDS, draw_figure, style
 from lengthgen.study import load_study
 
 FOLDER = ROOT / "results/published/workstation"
@@ -38,6 +39,13 @@ def test_figure_1_has_every_seed_and_the_mean_of_both_arms(drawn):
             assert any(np.allclose(line, expected) for line in lines)
         score = by_seed.loc[17:32].to_numpy().mean()
         assert any(f"T = {score:.2f}" in text.get_text() for text in ax.get_legend().get_texts())
+
+
+def test_a_png_keeps_the_colours_of_its_large_areas(study_folder):
+    spec = load_study({"scale": "workstation"}).figures["fig08"]
+    draw_figure(study_folder, "fig08", spec, load_tables(FOLDER), evidence=True)
+    counts = sorted(Image.open("figures/fig08.png").convert("RGB").getcolors(), reverse=True)
+    assert [colour for _, colour in counts[:2]] == [(255, 255, 255), ImageColor.getrgb(style.SHADE)]
 
 
 def test_figure_12_has_a_bar_for_each_arm_that_ran_and_none_for_the_others(drawn):

@@ -12,7 +12,7 @@ MEANINGS = {
     "supported": "the effect reaches its margin, with p at most 0.05",
     "suggestive": "it reaches the margin, but p is higher or there are too few seeds",
     "inconclusive": "the seeds are too few or too far apart to tell",
-    "not supported": "its whole interval is under the margin",
+    "not supported": "its whole interval is under the margin, or the unrelated task transfers too",
     "not learned": "a task was not learned, so the comparison says nothing",
 }
 MEASURES = {
@@ -25,6 +25,13 @@ MEASURES = {
     "beyond": "accuracy past the trained lengths",
     "gap": "gap",
     "weakest": "the weakest task's accuracy",
+}
+SETTINGS = {  # any other goes by its path
+    "aux": "auxiliary tasks",
+    "match_examples": "baseline",
+    "model.rope_base": "RoPE base",
+    "optimizer.muon_rate": "Muon's rate",
+    "optimizer.weight_decay": "weight decay",
 }
 NOT_SHOWN = ("kind", "claim", "figure", "margin")  # columns for headings and links
 Row = Any  # of the claims table

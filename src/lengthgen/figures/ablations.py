@@ -108,7 +108,8 @@ def draw_dynamics(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     for (seed, rows), ax in zip(data.groupby("seed"), axes, strict=True):
         ranges = rows.groupby("lengths", sort=False)
         for (lengths, curve), (colour, dashes) in zip(ranges, looks, strict=False):
-            entries[f"lengths {lengths}"] = style.seeds_and_mean(
+            label = f"lengths {lengths}" if "-" in str(lengths) else f"length {lengths}"
+            entries[label] = style.seeds_and_mean(
                 ax, curve, "step", "accuracy", colour, linestyle=dashes, linewidth=1.1
             )
             counted = curve[curve["learned"]]

@@ -12,7 +12,7 @@ from matplotlib.lines import Line2D
 
 from lengthgen.analysis.measures import circuit_course, final, of
 from lengthgen.analysis.schemas import TRIAL, Tables
-from lengthgen.analysis.wording import signed
+from lengthgen.analysis.wording import SETTINGS, signed
 from lengthgen.config.entries import FigureSpec
 from lengthgen.figures import style
 
@@ -39,26 +39,26 @@ def select_sweep(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
 def _sweep_panels(spec: FigureSpec, entry: str) -> Iterator[tuple[str, pd.Series]]:
     """Each panel's title, and its experiments' values of their first swept setting."""
     names = [name for name in spec.experiments if spec.entries[name] == entry]
-    swept = pd.DataFrame({name: spec.swept[name] for name in names}).T
+    swept = pd.DataFrame({name: spec.swept[name] for name in names}).T.rename(columns=SETTINGS)
     first, *others = swept.columns
     for labels, points in swept.groupby(others, sort=False) if others else [((), swept)]:
         subjects = {spec.subjects[name] for name in points.index}
         lines = [*subjects] if len(subjects) == 1 else []
-        lines += [f"{path}: {label}" for path, label in zip(others, labels, strict=True)]
+        lines += [f"{setting}: {label}" for setting, label in zip(others, labels, strict=True)]
         yield "\n".join(lines), points[first]
 
 
 def draw_sweep(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     """The first swept setting runs along each panel, in the config's order."""
-    shown = dict.fromkeys(spec.entries[name] for name in spec.experiments)
-    sweeps = [list(_sweep_panels(spec, entry)) for entry in shown]
-    panels, entries = [panel for sweep in sweeps for panel in sweep], dict[str, Any]()
+    entries = dict.fromkeys(spec.entries[name] for name in spec.experiments)
+    sweeps = [list(_sweep_panels(spec, entry)) for entry in entries]
+    panels, legend = [panel for sweep in sweeps for panel in sweep], dict[str, Any]()
     columns = min(3, len(sweeps[0]) if sweeps[0][1:] else len(panels))  # a row a sweep, if it fits
     figure, axes = style.panels(len(panels), columns, 2.3 if columns == 1 else 1.9, sharey=True)
     for (title, points), ax in zip(panels, axes, strict=True):
         values = list(points.unique())
         rows = data.assign(x=data["point"].map(points.map(values.index)))
-        entries |= _sweep_panel(ax, rows.dropna(subset=["x", spec.measure]), spec.measure)
+        legend |= _sweep_panel(ax, rows.dropna(subset=["x", spec.measure]), spec.measure)
         slanted = sum(len(value) + 2 for value in values) * columns > 75
         look: dict[str, Any] = {"rotation": 35, "ha": "right"} if slanted else {}
         ax.set_xticks(range(len(values)), values, **look)
@@ -66,28 +66,28 @@ def draw_sweep(data: pd.DataFrame, spec: FigureSpec) -> Figure:
         ax.set_title("\n".join(style.wrapped(line, 81 // columns) for line in title.splitlines()))
         style.measure_axis(ax, spec.measure, labelled=ax in axes[::columns])
     if not data["learned"].all():
-        entries["not learned"] = Line2D([], [], color=style.GREY, marker="x", ms=3, lw=0)
-    figure.legend(entries.values(), entries.keys(), loc="outside right center")
+        legend["not learned"] = Line2D([], [], color=style.GREY, marker="x", ms=3, lw=0)
+    figure.legend(legend.values(), legend.keys(), loc="outside right center")
     return figure
 
 
 def _sweep_panel(ax: Axes, rows: pd.DataFrame, measure: str) -> dict[str, Any]:
-    entries = {}
+    legend = {}
     for arm, scores in rows.groupby("arm", sort=False):
         look, seeds = ARMS[str(arm)], scores["seed"].rank(method="dense")
         side = 0.07 * (rows["arm"].nunique() - 1) * (1 if arm == "jointly" else -1)
         means = scores.groupby("x")[measure].mean()
-        (entries[str(arm)],) = ax.plot(means.index + side, means, marker="_", ms=9, **look)
+        (legend[str(arm)],) = ax.plot(means.index + side, means, marker="_", ms=9, **look)
         x = scores["x"] + side + 0.1 * ((seeds - 0.5) / seeds.max() - 0.5)
         for chosen, marker in ((scores["learned"], "o"), (~scores["learned"], "x")):
             dots = x[chosen], scores.loc[chosen, measure]
             ax.scatter(*dots, 8, look["color"], marker=marker, linewidths=0.6 * (marker == "x"))
     floor = rows.groupby("x")["floor"].mean()
     if measure == "transfer" and floor.max() > style.LOW_FLOOR:
-        (entries["guessing"],) = ax.plot(floor.index, floor, marker="_", ms=9, **style.FLOOR)
+        (legend["guessing"],) = ax.plot(floor.index, floor, marker="_", ms=9, **style.FLOOR)
     if rows.empty:
         style.note(ax, "not run, or not measured")
-    return entries
+    return legend
 
 
 def select_overlay(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
@@ -97,18 +97,18 @@ def select_overlay(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
 
 def draw_overlay(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     figure, (ax,) = style.panels(1, 1, 2.2 + 0.115 * len(spec.experiments))
-    entries = {}
+    legend = {}
     for name, colour in zip(spec.experiments, style.palette(len(spec.experiments)), strict=True):
         rows = data[data["experiment"] == name].dropna(subset=spec.measure)
         label = style.heading(spec, name, 110)
         if rows.empty:
-            entries[f"{label}: not run, or not measured"] = style.NOTHING
+            legend[f"{label}: not run, or not measured"] = style.NOTHING
         else:
-            entries[label] = style.seeds_and_mean(ax, rows, "length", spec.measure, colour)
+            legend[label] = style.seeds_and_mean(ax, rows, "length", spec.measure, colour)
     for limit in data["train_length"].unique():
         ax.axvline(limit, color=style.GREY, linestyle=":", linewidth=0.8)
     style.measure_axis(ax, spec.measure)
-    style.legend_above(ax, "The main task", entries)
+    style.legend_above(ax, "The main task", legend)
     return figure
 
 

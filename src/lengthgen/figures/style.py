@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import matplotlib as mpl
+import numpy as np
 import pandas as pd
 import seaborn as sns
 from matplotlib import style as plot_style
@@ -153,7 +154,17 @@ def save(figure: Figure, paths: list[Path]) -> None:
     for path in paths:
         with atomically(path) as draft:
             figure.savefig(draft, metadata={"CreationDate": None} if path.suffix == ".pdf" else {})
-            if path.suffix == ".png":  # a palette makes it a third of the size
-                picture = Image.open(draft).convert("RGB")
-                picture.quantize(method=Image.Quantize.MAXCOVERAGE).save(draft)
+            if path.suffix == ".png":
+                with_palette(Image.open(draft).convert("RGB")).save(draft)
         figure.set_layout_engine("none")  # laid out once, for every file
+
+
+def with_palette(picture: Image.Image) -> Image.Image:
+    """A third of the size. Large areas keep their exact colours, where a tint would show."""
+    small = picture.quantize(method=Image.Quantize.MAXCOVERAGE)
+    rough = np.reshape(small.getpalette() or [], (-1, 3))
+    exact = rough.astype(np.uint8)
+    for _, colour in sorted(picture.getcolors(2**24) or [])[-len(rough) :]:  # the commonest last
+        exact[np.square(rough - colour).sum(axis=1).argmin()] = colour
+    small.putpalette(exact.tobytes())
+    return small
