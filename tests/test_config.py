@@ -212,7 +212,7 @@ def test_the_paper_scale_is_the_papers():
 
 def test_a_setting_renames_only_the_runs_that_it_affects():
     before = keys(scale="laptop")
-    edit(SCALES, "rope_base: 30,", "rope_base: 31,")
+    edit(SCALES, "grid: 4, steps: 4000", "grid: 4, steps: 4001")
     edit(SCALES, "{examples: 128,", "{examples: 512,")
     changed = {name for name, key in keys(scale="laptop").items() if key != before[name]}
     assert changed == {f"{name} seed 43" for name in ("6", "6_alone", "7", "7_alone")}
