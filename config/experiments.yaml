@@ -45,6 +45,9 @@ experiments:
   # Fine-tuning, from each of the recipe's `pretraining` checkpoints.
   9a: {recipe: finetuning, main: {reverse_add: short}, sweep: {model: pretraining}}
   9b: {recipe: finetuning_mazes, main: {shortest_path: short}, sweep: {model: pretraining}}
+  # With no pretraining at all. `laptop`'s steps are too few for that to learn either task.
+  9a_untrained: {like: 9a, set: {model.untrained: true}, optional: true}
+  9b_untrained: {like: 9b, set: {model.untrained: true}, optional: true}
 
   # Fine-tuning the released model.
   15a: {like: 3a, recipe: finetuning_arithmetic, alone: 15_alone}

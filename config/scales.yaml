@@ -25,13 +25,13 @@ laptop:
       long: 8
       model: {name: HuggingFaceTB/SmolLM2-135M}
       pretraining:
-        untrained: {name: HuggingFaceTB/SmolLM2-135M, untrained: true}
-        released: {name: HuggingFaceTB/SmolLM2-135M}
+        earlier: {name: HuggingFaceTB/SmolLM-135M} # the same shape, after 600B tokens
+        released: {name: HuggingFaceTB/SmolLM2-135M} # after 2T
       optimizer: {rate: 3e-4}
       steps: 400
       batch: 24
       checkpoints: 1
-      most_seeds: 1 # a run takes up to 25 minutes
+      most_seeds: 3 # a run takes up to half an hour
       test: {examples: 64, checkpoint_examples: 16}
     finetuning_mazes:
       like: finetuning
@@ -137,7 +137,7 @@ smoke:
       like: arithmetic
       model: {name: stand-in}
       pretraining:
-        untrained: {name: stand-in, untrained: true}
+        earlier: {name: stand-in, untrained: true}
         released: {name: stand-in}
       optimizer: {muon_rate: null}
       checkpoints: 1

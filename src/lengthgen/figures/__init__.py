@@ -81,8 +81,10 @@ def draw_figure(folder: Path, name: str, spec: FigureSpec, tables: Tables, evide
     stamp = [f"At the {scale} scale: {_models_and_seeds(tables, spec, data)}.", kind.legend]
     if kind.faint_seeds and data["seed"].nunique() > 1:
         stamp.append("Faint lines: single seeds.")
-    if any(experiment.endswith("_untrained") for experiment in spec.experiments):
-        stamp.append("Compares the released weights with the same architecture untrained.")
+    if spec.kind == "pretraining":
+        starts = of(tables["runs"], spec.experiments).groupby("label", sort=False)["model"].first()
+        if starts.nunique() > 1:
+            stamp += [f"The {label} weights: {model}." for label, model in starts.items()]
     stamp += [f"Not counted as evidence: {caveat}." for caveat in spec.caveats if "runs" in tables]
     with style.theme():
         figure = kind.draw(data, spec)
