@@ -28,6 +28,12 @@ def test_published_results_grow_from_machines_that_share_no_runs(smoke_copy, cap
     runs = api.load_tables(PUBLISHED)["runs"]
     assert runs.groupby("experiment").size().to_dict() == {"3a": 1, "3d": 1, "4c": 1, "4d": 2}
 
+    live, kept = (
+        api.load_tables(f)["loss"].query("experiment == '3a'") for f in (SMOKE, PUBLISHED)
+    )
+    assert len(live) and kept.loc[:, :"loss"].equals(live.loc[:, :"loss"])
+    assert not (PUBLISHED / "tables/loss.csv").exists()
+
     drawn = {path: path.read_bytes() for path in (PUBLISHED / "figures").iterdir()}
     shutil.rmtree(PUBLISHED / "figures")
     assert main(["redraw", str(PUBLISHED)]) == 0
@@ -40,6 +46,12 @@ def test_published_results_grow_from_machines_that_share_no_runs(smoke_copy, cap
     assert "3a was run with other settings" in capsys.readouterr().err
     assert main(["redraw", str(PUBLISHED)]) == 0  # the tables still open, and give the same
     assert {path: path.read_bytes() for path in drawn} == drawn
+
+
+def test_redrawing_keeps_losses_that_no_record_beside_them_holds(pair_copy):
+    before = (SMOKE / "tables/loss.csv").read_bytes()
+    assert main(["redraw", str(SMOKE)]) == 0
+    assert (SMOKE / "tables/loss.csv").read_bytes() == before
 
 
 @pytest.mark.parametrize("folder", sorted((ROOT / "results/published").glob("*")), ids=str)

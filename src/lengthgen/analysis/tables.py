@@ -12,6 +12,7 @@ from lengthgen.analysis.schemas import (
     ALL_TASKS,
     ERROR_COLUMNS,
     SWEPT,
+    TRIAL,
     Tables,
     check_complete,
     from_rows,
@@ -22,7 +23,13 @@ from lengthgen.analysis.schemas import (
 from lengthgen.config.entries import PAPER_GAPS
 from lengthgen.errors import LengthgenError
 from lengthgen.store.files import read_record
-from lengthgen.store.outputs import RESULT_TABLES, SETUP_TABLES, table_path
+from lengthgen.store.outputs import (
+    RESULT_TABLES,
+    SETUP_TABLES,
+    published_record,
+    stored_tables,
+    table_path,
+)
 from lengthgen.store.pins import PINS
 from lengthgen.store.trials import RUN_RECORD, Trial, is_evaluated, loss_steps, read_evaluation
 
@@ -110,7 +117,16 @@ def read_results(folder: Path) -> Tables:
         pieces = [read_table(path) for path in paths if path.exists() or path == needed]
         tables[name] = pd.concat(pieces, ignore_index=True) if pieces else from_rows(name, [])
     check_complete(tables, folder / table_path("accuracy"))
+    if tables["loss"].empty and "loss" not in stored_tables(folder):
+        tables["loss"] = _recorded_losses(folder, tables["runs"])
     return tables
+
+
+def _recorded_losses(folder: Path, runs: pd.DataFrame) -> pd.DataFrame:
+    rows = []
+    for name, seed, digest in runs[[*TRIAL, "run_sha256"]].itertuples(index=False):
+        rows += loss_rows((name, seed), read_record(published_record(folder, digest)))
+    return from_rows("loss", rows)
 
 
 def read_setup(folder: Path) -> Tables:

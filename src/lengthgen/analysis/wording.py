@@ -75,7 +75,7 @@ def table(judged: Tables) -> pd.DataFrame:
             "tasks": subject(row),
             "effect": signed(row.effect),
             "95% interval": "" if pd.isna(row.low) else f"{signed(row.low)} to {signed(row.high)}",
-            "p": "" if pd.isna(row.p) else f"{row.p:.3f}",
+            "p": _p_value(row.p),
             "seeds at the margin": _reached(row, effects_of(judged, row)),
             "best seed": signed(row.best),
             "verdict": verdict(row),
@@ -84,6 +84,10 @@ def table(judged: Tables) -> pd.DataFrame:
         for row in cases
     ]
     return pd.DataFrame(rows)
+
+
+def _p_value(p: float) -> str:
+    return "" if pd.isna(p) else f"{p:.3f}" if p >= 0.001 else "under 0.001"
 
 
 def effects_of(judged: Tables, row: Row) -> pd.Series:

@@ -7,8 +7,8 @@ from typing import Any
 
 import pandas as pd
 
-from lengthgen.analysis.schemas import TRIAL, Tables, from_rows
-from lengthgen.analysis.tables import check_pooled, collect, holds_results, loss_rows, read_results
+from lengthgen.analysis.schemas import TRIAL, Tables
+from lengthgen.analysis.tables import check_pooled, collect, holds_results, read_results
 from lengthgen.audit.checks import check_tables_intact
 from lengthgen.errors import LengthgenError
 from lengthgen.store import keeping
@@ -66,13 +66,7 @@ def redraw(folder: Path) -> None:
 
 def _read(folder: Path) -> Tables:
     check_tables_intact(folder)
-    tables = read_results(folder)
-    if tables["loss"].empty and (folder / "runs").exists():  # format 1 has them in its records
-        runs = tables["runs"][[*TRIAL, "run_sha256"]].itertuples(index=False)
-        records = {(name, seed): published_record(folder, digest) for name, seed, digest in runs}
-        rows = [row for name, path in records.items() for row in loss_rows(name, read_record(path))]
-        tables["loss"] = from_rows("loss", rows)
-    return tables
+    return read_results(folder)
 
 
 def _has_todays_settings(study: Study, row: dict) -> bool:

@@ -29,6 +29,11 @@ def table_path(name: str) -> Path:
     return Path("tables", "setup" if name in SETUP_TABLES else "", f"{name}.csv")
 
 
+def stored_tables(folder: Path) -> list[str]:
+    """Published results hold their runs' records, so a table of losses would only repeat them."""
+    return [name for name in RESULT_TABLES if name != "loss" or not (folder / "runs").is_dir()]
+
+
 def figure_paths(name: str) -> list[Path]:
     return [Path("figures", f"{name}.{suffix}") for suffix in ("pdf", "png", "csv")]
 

@@ -13,11 +13,11 @@ from lengthgen.store import keys
 from lengthgen.store.files import Damaged, read_record
 from lengthgen.store.ledger import source_hash
 from lengthgen.store.outputs import (
-    RESULT_TABLES,
     SETUP_TABLES,
     VERDICT_FILES,
     Output,
     figure_paths,
+    stored_tables,
     table_path,
 )
 from lengthgen.store.trials import PUBLISHED, RUN_RECORD, RUNS, Trial
@@ -99,7 +99,7 @@ class Contents:
     @cached_property
     def tables(self) -> Output:
         settings = _described(self.trials), self.with_patterns, source_hash(*TABLE_CODE)
-        writes = list(map(table_path, RESULT_TABLES))
+        writes = list(map(table_path, stored_tables(self.folder)))
         return Output(self.folder, "tables", settings, writes, sources=self._sources(self.trials))
 
     @cached_property

@@ -10,7 +10,7 @@ from lengthgen.analysis.setup import describe
 from lengthgen.analysis.tables import collect, read_results, read_setup, read_verdicts, write_tables
 from lengthgen.config.figures import SETUP_FIGURES
 from lengthgen.store.files import write_text
-from lengthgen.store.outputs import remove_others
+from lengthgen.store.outputs import remove_others, stored_tables, table_path
 from lengthgen.workflow.contents import Contents
 
 
@@ -24,7 +24,10 @@ def make_tables(contents: Contents, tables: Tables | None = None) -> None:
     """From the runs, unless they are given."""
     key = contents.tables.key()
     tables = tables or collect(contents.trials, contents.with_patterns)
-    write_tables(contents.folder, tables, contents.trials)
+    stored = stored_tables(contents.folder)
+    for name in tables.keys() - stored:
+        (contents.folder / table_path(name)).unlink(missing_ok=True)
+    write_tables(contents.folder, {name: tables[name] for name in stored}, contents.trials)
     contents.tables.record(key, "pandas", "pandera")
     remove_others(contents.folder, contents.outputs)
 
