@@ -8,6 +8,7 @@ from PIL import Image, ImageColor
 
 from lengthgen.api import load_tables
 from lengthgen.figures import KINDS, draw_figure, style
+from lengthgen.figures.verdicts import _sizes
 from lengthgen.study import load_study
 
 FOLDER = ROOT / "results/published/workstation"
@@ -46,6 +47,12 @@ def test_a_png_keeps_the_colours_of_its_large_areas(study_folder):
     draw_figure(study_folder, "fig08", spec, load_tables(FOLDER), evidence=True)
     counts = sorted(Image.open("figures/fig08.png").convert("RGB").getcolors(), reverse=True)
     assert [colour for _, colour in counts[:2]] == [(255, 255, 255), ImageColor.getrgb(style.SHADE)]
+
+
+def test_the_verdicts_heading_claims_no_more_seeds_than_every_experiment_has():
+    runs = load_tables(FOLDER)["runs"]
+    assert _sizes(runs) == "14.3M parameters, 5 seeds"
+    assert _sizes(runs.query("experiment == '3a' or seed == 43")) == "14.3M parameters, 1-5 seeds"
 
 
 def test_figure_12_has_a_bar_for_each_arm_that_ran_and_none_for_the_others(drawn):

@@ -89,12 +89,13 @@ def _claim(ax: Axes, row: Any, seeds: pd.Series, line: float) -> None:
 
 
 def _sizes(runs: pd.DataFrame) -> str:
-    """Of the models trained from scratch, if there are any."""
+    """The parameters are of the models trained from scratch, if there are any."""
+    counts = runs.groupby("experiment").size()
+    seeds = "-".join(map(str, sorted({counts.min(), counts.max()})))
     scratch = runs[runs["model"].str.contains(" wide, ")]
     runs = scratch if len(scratch) else runs
     sizes = dict.fromkeys(map(wording.rounded, runs["parameters"].agg(["min", "max"])))
-    seeds = runs.groupby("experiment").size().max()
-    return f"{'-'.join(sizes)} parameters, {seeds} seed{'s' * int(seeds > 1)}"
+    return f"{'-'.join(sizes)} parameters, {seeds} seed{'s' * (seeds != '1')}"
 
 
 def _explain(figure: Figure, scales: dict[str, Tables], evidence: bool) -> None:
