@@ -165,6 +165,6 @@ def with_palette(picture: Image.Image) -> Image.Image:
     rough = np.reshape(small.getpalette() or [], (-1, 3))
     exact = rough.astype(np.uint8)
     for _, colour in sorted(picture.getcolors(2**24) or [])[-len(rough) :]:  # the commonest last
-        exact[np.square(rough - colour).sum(axis=1).argmin()] = colour
+        exact[np.square(rough - colour).sum(axis=1).argmin()] = np.array(colour)
     small.putpalette(exact.tobytes())
     return small
