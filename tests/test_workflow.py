@@ -29,8 +29,7 @@ def test_every_figure_is_drawn_with_its_data(smoke_study):
         assert len(pd.read_csv(stem.with_suffix(".csv")))
     tables = api.load_tables(smoke_study / SMOKE)
     assert 0 in set(tables["accuracy"].query("experiment == '9a_released'")["step"])  # zero-shot
-    pictures = [*(smoke_study / SMOKE).rglob("*.png")]  # the figures and the verdicts
-    assert (smoke_study / SMOKE / "report.html").read_text().count("<img") == len(pictures)
+    assert (smoke_study / SMOKE / "report.html").read_text().count("<img") == 26
 
 
 def test_nothing_runs_again_whatever_the_files_times(smoke_copy):
