@@ -6,9 +6,10 @@ import pytest
 from helpers import ROOT
 from PIL import Image, ImageColor
 
+from lengthgen.analysis.tables import read_verdicts
 from lengthgen.api import load_tables
 from lengthgen.figures import KINDS, draw_figure, style
-from lengthgen.figures.verdicts import _sizes
+from lengthgen.figures.verdicts import _sizes, with_claims_in_common
 from lengthgen.study import load_study
 
 FOLDER = ROOT / "results/published/workstation"
@@ -18,9 +19,10 @@ FOLDER = ROOT / "results/published/workstation"
 def drawn(study_folder):
     figures, tables = load_study({"scale": "workstation"}).figures, load_tables(FOLDER)
 
-    def axes(name):
+    def axes(name, without=()):
         kind = KINDS[figures[name].kind]
-        return kind.draw(kind.select(tables, figures[name]), figures[name]).axes
+        data = kind.select(tables, figures[name])
+        return kind.draw(data[~data["experiment"].isin(without)], figures[name]).axes
 
     return axes
 
@@ -50,13 +52,18 @@ def test_a_png_keeps_the_colours_of_its_large_areas(study_folder):
 
 
 def test_the_verdicts_heading_claims_no_more_seeds_than_every_experiment_has():
-    runs = load_tables(FOLDER)["runs"]
+    runs = load_tables(FOLDER)["runs"].query("experiment in ('3a', '3d')")
     assert _sizes(runs) == "14.3M parameters, 5 seeds"
     assert _sizes(runs.query("experiment == '3a' or seed == 43")) == "14.3M parameters, 1-5 seeds"
 
 
+def test_verdicts_are_shown_beside_no_scale_that_asks_only_other_questions():
+    scales = {name: read_verdicts(FOLDER.parent / name) for name in ("laptop", "followup", "paper")}
+    assert list(with_claims_in_common(scales)) == ["laptop", "paper"]
+
+
 def test_figure_12_has_a_bar_for_each_arm_that_ran_and_none_for_the_others(drawn):
-    (ax,) = drawn("fig12")
+    (ax,) = drawn("fig12", without=["3b_nope", "4a_nope"])
     ran = ["3a", "3a_nope", "3b", "4a", "4c", "4c_nope"]
     expected = [last("scores", name)["gap"].mean() for name in ran]
     assert [bar.get_height() for bar in ax.patches] == pytest.approx(expected)

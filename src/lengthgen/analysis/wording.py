@@ -64,6 +64,13 @@ def rounded(count: int) -> str:
     return f"{count / 1e6:.1f}M" if count >= 1e6 else f"{count / 1e3:.0f}K"
 
 
+def seed_counts(runs: pd.DataFrame) -> str:
+    """`1 seed`, or `5-10 seeds` where the experiments differ."""
+    counts = runs.groupby("experiment").size()
+    span = "-".join(map(str, sorted({counts.min(), counts.max()})))
+    return "1 seed" if span == "1" else f"{span} seeds"
+
+
 def table(judged: Tables) -> pd.DataFrame:
     """The claims that have runs, as text."""
     rows = [

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from lengthgen.analysis.measures import of
 from lengthgen.analysis.schemas import Tables, write_csv
-from lengthgen.analysis.wording import rounded
+from lengthgen.analysis.wording import rounded, seed_counts
 from lengthgen.config.entries import FigureSpec
 from lengthgen.figures import ablations, circuits, comparisons, curves, diagnosis, style, tasks
 from lengthgen.store.outputs import figure_paths
@@ -24,6 +24,7 @@ class Kind(NamedTuple):
     draw: Callable[[pd.DataFrame, FigureSpec], Figure]
     legend: str = ""
     faint_seeds: bool = False  # several seeds are drawn as faint lines behind their mean
+    notes: Callable[[Tables, FigureSpec], list[str]] = lambda tables, spec: []
 
 
 _CURVES = "Brackets and dotted lines: training limits. T: the mean over the shaded lengths."
@@ -33,7 +34,12 @@ _MAZES = "Green: the shortest path from the start (square) to the goal."
 KINDS = {
     "idea": Kind(curves.select, curves.draw_idea, _CURVES, faint_seeds=True),
     "curves": Kind(curves.select, curves.draw, _CURVES, faint_seeds=True),
-    "pretraining": Kind(curves.select_pretraining, curves.draw_pretraining, faint_seeds=True),
+    "pretraining": Kind(
+        curves.select_pretraining,
+        curves.draw_pretraining,
+        faint_seeds=True,
+        notes=curves.starting_models,
+    ),
     "length_grid": Kind(ablations.select_length_grid, ablations.draw_length_grid, _GAP),
     "dynamics": Kind(ablations.select_dynamics, ablations.draw_dynamics, _COUNTED),
     "gaps": Kind(ablations.select_gaps, ablations.draw_gaps, f"{_GAP} Dots: seeds."),
@@ -81,10 +87,7 @@ def draw_figure(folder: Path, name: str, spec: FigureSpec, tables: Tables, evide
     stamp = [f"At the {scale} scale: {_models_and_seeds(tables, spec, data)}.", kind.legend]
     if kind.faint_seeds and data["seed"].nunique() > 1:
         stamp.append("Faint lines: single seeds.")
-    if spec.kind == "pretraining":
-        starts = of(tables["runs"], spec.experiments).groupby("label", sort=False)["model"].first()
-        if starts.nunique() > 1:
-            stamp += [f"The {label} weights: {model}." for label, model in starts.items()]
+    stamp += kind.notes(tables, spec)
     stamp += [f"Not counted as evidence: {caveat}." for caveat in spec.caveats if "runs" in tables]
     with style.theme():
         figure = kind.draw(data, spec)
@@ -102,8 +105,6 @@ def _models_and_seeds(tables: Tables, spec: FigureSpec, data: pd.DataFrame) -> s
         f"{' to '.join(dict.fromkeys(map(rounded, counts)))} parameters ({model})"
         for model, counts in sizes.iterrows()
     )
-    counts = runs.groupby("experiment").size()
-    seeds = "-".join(map(str, sorted({counts.min(), counts.max()})))
-    missing = len(spec.shown) - len(counts)
+    missing = len(spec.shown) - runs["experiment"].nunique()
     note = f"; {missing} of {len(spec.shown)} experiments not run" if missing else ""
-    return f"{models}; {'1 seed' if seeds == '1' else f'{seeds} seeds'}{note}"
+    return f"{models}; {seed_counts(runs)}{note}"

@@ -68,10 +68,10 @@ def draw_ablation_maps(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     """A row for each seed. At each checkpoint the tasks' maps stand side by side."""
     cells, tasks = data.groupby(["seed", "step", "task"], sort=False), list(data["task"].unique())
     columns = data["step"].nunique() * len(tasks)
-    figure, axes = style.panels(len(cells), columns, 1.9 if len(cells) == columns else 1.25)
+    figure, axes = style.panels(len(cells), columns, 0.7 + 0.8 * columns / len(cells))
     for place, (((seed, step, task), rows), ax) in enumerate(zip(cells, axes, strict=True)):
         drops = rows.pivot(index="layer", columns="head", values="drop")
-        first = place % columns == 0
+        first, lowest = place % columns == 0, place >= len(cells) - columns
         sns.heatmap(
             drops,
             ax=ax,
@@ -80,9 +80,10 @@ def draw_ablation_maps(data: pd.DataFrame, spec: FigureSpec) -> Figure:
             cmap="rocket_r",
             cbar=False,
             linewidths=0.3,
+            xticklabels=lowest and "auto",
             yticklabels=first and "auto",
         )
-        ax.set(xlabel="head", ylabel=f"seed {seed}, layer" if first else "")
+        ax.set(xlabel="head" * lowest, ylabel=f"seed {seed}\nlayer" * first)
         ax.tick_params(length=0, rotation=0, labelsize=5.5)
         ax.invert_yaxis()
         if place < columns:
@@ -90,7 +91,7 @@ def draw_ablation_maps(data: pd.DataFrame, spec: FigureSpec) -> Figure:
             name = str(task).replace("_", "_\n", 1)
             ax.set_title(f"{name}\nstep {step}", color=colour, fontsize=6, loc="center")
     figure.colorbar(
-        axes[0].collections[0], ax=axes, label="accuracy lost", shrink=0.8, aspect=30, pad=0.02
+        axes[0].collections[0], ax=axes, label="accuracy lost", shrink=0.5, aspect=30, pad=0.02
     )
     return figure
 

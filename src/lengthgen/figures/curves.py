@@ -158,6 +158,13 @@ def select_pretraining(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
     return data.assign(learned=data["experiment"].map(all_learned(accuracy)))
 
 
+def starting_models(tables: Tables, spec: FigureSpec) -> list[str]:
+    """Which model each label stands for, where they differ."""
+    starts = of(tables["runs"], spec.experiments).groupby("label", sort=False)["model"].first()
+    notes = [f"The {label} weights: {model}." for label, model in starts.items()]
+    return notes if starts.nunique() > 1 else []
+
+
 def draw_pretraining(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     labels = list(data["label"].unique())
     room = len(labels) + 1 + int(data["floor"].notna().any())

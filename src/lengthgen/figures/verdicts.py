@@ -23,6 +23,7 @@ SILENT = "#8C8C8C"
 
 def draw_verdicts(scales: dict[str, Tables], path: Path, evidence: bool = True) -> None:
     """Each scale gives `claims`, `effects` and `runs`. The first says which claims are shown."""
+    scales = with_claims_in_common(scales)
     claims = next(iter(scales.values()))["claims"]
     if len(claims) > MOST_LINES:
         claims = claims[claims["verdict"] != "not_run"].head(MOST_LINES)
@@ -49,6 +50,19 @@ def draw_verdicts(scales: dict[str, Tables], path: Path, evidence: bool = True) 
             _scale(ax, name, tables, lines)
         _explain(figure, scales, evidence)
         style.save(figure, [path])
+
+
+def with_claims_in_common(scales: dict[str, Tables]) -> dict[str, Tables]:
+    """The first scale, and those that have judged one of its claims."""
+    (first, own), *others = scales.items()
+    return {first: own} | {
+        name: tables
+        for name, tables in others
+        if tables["claims"]
+        .query("verdict != 'not_run'")["claim"]
+        .isin(own["claims"]["claim"])
+        .any()
+    }
 
 
 def _scale(ax: Axes, name: str, tables: Tables, lines: dict[str, float]) -> None:
@@ -90,12 +104,10 @@ def _claim(ax: Axes, row: Any, seeds: pd.Series, line: float) -> None:
 
 def _sizes(runs: pd.DataFrame) -> str:
     """The parameters are of the models trained from scratch, if there are any."""
-    counts = runs.groupby("experiment").size()
-    seeds = "-".join(map(str, sorted({counts.min(), counts.max()})))
     scratch = runs[runs["model"].str.contains(" wide, ")]
-    runs = scratch if len(scratch) else runs
-    sizes = dict.fromkeys(map(wording.rounded, runs["parameters"].agg(["min", "max"])))
-    return f"{'-'.join(sizes)} parameters, {seeds} seed{'s' * (seeds != '1')}"
+    parameters = (scratch if len(scratch) else runs)["parameters"]
+    sizes = dict.fromkeys(map(wording.rounded, parameters.agg(["min", "max"])))
+    return f"{'-'.join(sizes)} parameters, {wording.seed_counts(runs)}"
 
 
 def _explain(figure: Figure, scales: dict[str, Tables], evidence: bool) -> None:

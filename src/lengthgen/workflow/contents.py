@@ -59,7 +59,7 @@ class Contents:
 
     @cached_property
     def beside(self) -> dict[str, Path]:
-        """The published results that its verdicts are shown beside, by scale."""
+        """The published results that its verdicts may be shown beside, by scale."""
         found = sorted(PUBLISHED.glob("*/effects.csv")) if self.from_runs else []
         return {path.parent.name: path.parent for path in found}
 
