@@ -21,25 +21,30 @@ from lengthgen.tasks.wording import group_in_words
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / f"{page}.md" for page in ("README", "docs/results", "docs/method", "search/README")]
-FOLDERS = {
-    scale: ROOT / "results/published" / scale for scale in ("workstation", "laptop", "paper")
-}
+PUBLISHED = ROOT / "results/published"
 PICTURE = ROOT / "docs/verdicts.png"
+PICTURED = ("workstation", "laptop", "paper")  # the scales that test the paper's claims
 
 
 def picture() -> str:
     """With the hashes of what it shows, so that a stale picture makes a stale page."""
-    sources = [
-        folder / f"{name}.csv" for folder in FOLDERS.values() for name in ("claims", "effects")
-    ]
+    sources = [PUBLISHED / s / f"{name}.csv" for s in PICTURED for name in ("claims", "effects")]
     hashes = " ".join(sha256(path)[:8] for path in sources)
     description = "Every claim with its seeds, interval and verdict, at three scales"
     return f"[![{description}](docs/verdicts.png)](docs/results.md#claims) <!-- {hashes} -->"
 
 
 def claims(scale: str) -> str:
-    table, rows = wording.table(read_verdicts(FOLDERS[scale])), []
-    columns = [name for name in table if name not in wording.NOT_SHOWN]
+    return _by_kind(wording.table(read_verdicts(PUBLISHED / scale)))
+
+
+def comparisons(scale: str) -> str:
+    """Without the `transfer` verdict that each point of a sweep gets."""
+    return _by_kind(wording.table(read_verdicts(PUBLISHED / scale)).query("kind != 'transfer'"))
+
+
+def _by_kind(table: pd.DataFrame) -> str:
+    rows, columns = [], [name for name in table if name not in wording.NOT_SHOWN]
     for kind, cases in table.groupby("kind", sort=False):
         rows.append([f"**{KINDS[str(kind)].statement}** (`{kind}`)", *[""] * (len(columns) - 1)])
         rows += cases[columns].to_numpy().tolist()
@@ -48,7 +53,7 @@ def claims(scale: str) -> str:
 
 def scores(scale: str) -> str:
     """Every seed of every experiment that has a transfer range, other than a sweep's."""
-    tables = read_results(FOLDERS[scale])
+    tables = read_results(PUBLISHED / scale)
     runs = final(tables["scores"]).merge(tables["runs"]).query("label == '' and transfer.notna()")
     rows = [
         [
@@ -63,7 +68,7 @@ def scores(scale: str) -> str:
 
 
 def correlations(scale: str) -> str:
-    tables, rows = read_results(FOLDERS[scale]), []
+    tables, rows = read_results(PUBLISHED / scale), []
     courses = circuit_course(tables).merge(tables["runs"][["experiment", "seed", "tasks"]])
     for name, course in courses.groupby("experiment", sort=False):
         measures = ("map_difference", "attention_difference")
@@ -120,7 +125,7 @@ def _share_learned(seeds: pd.DataFrame) -> str:
 
 
 def updated(page: Path) -> str:
-    makers = (picture, claims, scores, correlations, search, candidates, arms)
+    makers = (picture, claims, comparisons, scores, correlations, search, candidates, arms)
     tables = {table.__name__: table for table in makers}
 
     def filled(match: re.Match[str]) -> str:
@@ -137,6 +142,6 @@ def _markdown(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
 
 
 if __name__ == "__main__":
-    draw_verdicts({scale: read_verdicts(folder) for scale, folder in FOLDERS.items()}, PICTURE)
+    draw_verdicts({scale: read_verdicts(PUBLISHED / scale) for scale in PICTURED}, PICTURE)
     for page in PAGES:
         page.write_text(updated(page), "utf-8", newline="\n")
