@@ -11,8 +11,8 @@ from lengthgen.config.experiments import Experiment
 from lengthgen.config.settings import TINY_CHECKPOINT, Architecture, Member, Pretrained, Run, shares
 from lengthgen.tasks import Task
 
-# Of a Zen 5 core and an H100: (FLOP a second, seconds of overhead a layer and step).
-RATES = {"cpu": (150e9, 0.7e-3), "gpu": (260e12, 0.3e-3)}
+# Of a Zen 3 core and an H100: (FLOP a second, seconds of overhead a layer and step).
+RATES = {"cpu": (90e9, 2.4e-3), "gpu": (260e12, 0.3e-3)}
 START_SECONDS = {"cpu": 3, "gpu": 30}
 SAMPLE = 64
 
