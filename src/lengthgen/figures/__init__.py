@@ -62,7 +62,7 @@ KINDS = {
     "matrix": Kind(
         comparisons.select_matrix,
         comparisons.draw_matrix,
-        "Means over seeds. *: on some seed a task was not learned.",
+        "Means over seeds. A star or a cross: on some seed a task was not learned.",
     ),
     "loss": Kind(diagnosis.select_loss, diagnosis.draw_loss, faint_seeds=True),
     "errors": Kind(

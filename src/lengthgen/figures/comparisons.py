@@ -79,15 +79,19 @@ def _sweep_panel(ax: Axes, rows: pd.DataFrame, measure: str) -> dict[str, Any]:
         means = scores.groupby("x")[measure].mean()
         (legend[str(arm)],) = ax.plot(means.index + side, means, marker="_", ms=9, **look)
         x = scores["x"] + side + 0.1 * ((seeds - 0.5) / seeds.max() - 0.5)
-        for chosen, marker in ((scores["learned"], "o"), (~scores["learned"], "x")):
-            dots = x[chosen], scores.loc[chosen, measure]
-            ax.scatter(*dots, 8, look["color"], marker=marker, linewidths=0.6 * (marker == "x"))
+        _dots(ax, x, scores[measure], scores["learned"], look["color"])
     floor = rows.groupby("x")["floor"].mean()
     if measure == "transfer" and floor.max() > style.LOW_FLOOR:
         (legend["guessing"],) = ax.plot(floor.index, floor, marker="_", ms=9, **style.FLOOR)
     if rows.empty:
         style.note(ax, "not run, or not measured")
     return legend
+
+
+def _dots(ax: Axes, x: pd.Series, y: pd.Series, learned: pd.Series, colour: Any) -> None:
+    """With a cross in place of a dot where a task was not learned."""
+    ax.scatter(x[learned], y[learned], 8, colour, marker="o", linewidths=0)
+    ax.scatter(x[~learned], y[~learned], 8, colour, marker="x", linewidths=0.6)
 
 
 def select_overlay(tables: Tables, spec: FigureSpec) -> pd.DataFrame:
@@ -150,7 +154,8 @@ def draw_matrix(data: pd.DataFrame, spec: FigureSpec) -> Figure:
     ax.set(title="T jointly - T alone", xlabel="auxiliary task", ylabel="main task")
     ax.tick_params(length=0)
     for scatter in more:
-        scatter.scatter(shared["apart"], shared["gain"], 10, style.MAIN, linewidths=0)
+        _dots(scatter, shared["apart"], shared["gain"], shared["learned"], style.MAIN)
+        scatter.locator_params(axis="x", nbins=4)
         spearman = signed(shared[["apart", "gain"]].corr("spearman").to_numpy()[0, 1]) or "none"
         scatter.set(xlabel="ablation-map difference", ylabel="T jointly - T alone")
         scatter.set_title(f"A dot a pair.\nSpearman correlation: {spearman}")
