@@ -18,7 +18,8 @@ SMOKE, PUBLISHED = Path("results/smoke"), Path("results/published/smoke")
 
 def test_a_clean_audit_passes_and_decodes(smoke_copy, capsys):
     assert main(["audit", str(SMOKE)]) == 0
-    assert "examples scored again" in capsys.readouterr().out
+    first, *_, last = capsys.readouterr().out.splitlines()
+    assert first.startswith("3a seed 43: scoring, 1 of ") and "examples scored again" in last
 
 
 def forge(name):

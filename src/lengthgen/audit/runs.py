@@ -30,7 +30,7 @@ def check_runs(folder: Path, tables: Tables, findings: Findings) -> None:
     with suppress(LengthgenError):  # outside a study, or without the tasks' files
         own = own_tasks(read_experiments())
     older, records, made_as = set(), [], dict[str, tuple]()
-    for row in tables["runs"].to_dict("records"):
+    for number, row in enumerate(tables["runs"].to_dict("records"), 1):
         with findings.collecting():
             record, run_folder = _record(folder, row)
             records.append(record)
@@ -51,6 +51,8 @@ def check_runs(folder: Path, tables: Tables, findings: Findings) -> None:
                 _check_circuits(run_folder, row, tables)
                 _check_errors(run_folder, row, rows_of[row["experiment"], row["seed"]])
                 if _weights_are_present(run_folder, record) and current and result:
+                    place = f"{number} of {len(tables['runs'])}"
+                    print(f"{row['experiment']} seed {row['seed']}: scoring, {place}", flush=True)
                     _recount(run_folder, row, group, result, findings)
     with findings.collecting():
         check_pooled(records)
