@@ -11,6 +11,7 @@ from scipy.stats import chisquare
 from test_batches import tagged_prompts
 
 from lengthgen.analysis.claims import claims_of
+from lengthgen.analysis.setup import describe
 from lengthgen.cli import main
 from lengthgen.errors import LengthgenError
 from lengthgen.figures import KINDS
@@ -82,6 +83,21 @@ def test_the_option_set_reaches_all_but_what_an_entry_sets_itself(written):
     assert found == {"one": 0.5, "one_alone": 0.5, "two": 0.25, "last": 0.25}
     with pytest.raises(LengthgenError, match=r"optimizer\.rate would change nothing"):
         study_of(*entries, set=written, only="two")
+
+
+def test_setup_rows_under_a_recipes_name_are_the_recipes_own():
+    study = study_of(
+        f"varied: {{{PAIR}, set: {{steps: 7, model.layers: 1}}}}",
+        f"swept: {{{PAIR}, sweep: {{steps: [9, 20]}}}}",
+    )
+    tables = describe(study.experiments, study.scale.recipes, with_mazes=False)
+    rows = pd.concat([tables["models"], tables["hyperparameters"]])
+    values = rows.pivot(index="recipe", columns="setting", values="value")
+    assert values[["steps", "layers"]].T.to_dict("list") == {
+        "strings": ["20", "2"],
+        "strings (swept_9)": ["9", "2"],
+        "strings (varied)": ["7", "1"],
+    }
 
 
 def test_the_option_set_passes_over_models_that_lack_the_setting():

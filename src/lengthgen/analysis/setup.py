@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lengthgen.analysis.schemas import Tables, from_rows
+from lengthgen.config.entries import Recipe
 from lengthgen.config.experiments import Experiment
 from lengthgen.config.settings import Architecture, Run
 from lengthgen.tasks import FAMILIES, Task
@@ -17,14 +18,18 @@ CANDIDATES = 16
 MAZES = ((9, 4), (16, 8), (32, 8), (64, 8))  # (nodes, grid); the first is small enough to spell out
 
 
-def describe(experiments: dict[str, Experiment], with_mazes: bool) -> Tables:
+def describe(
+    experiments: dict[str, Experiment], recipes: dict[str, Recipe], with_mazes: bool
+) -> Tables:
     models, hyperparameters, described = {}, {}, dict[str, list]()
-    for experiment in (e for e in experiments.values() if not e.label):
+    for experiment in experiments.values():
         training, earlier = experiment.training, described.setdefault(experiment.recipe, [])
         if training in earlier:
             continue
         # An experiment that changes its recipe's settings gets rows of its own.
-        name = f"{experiment.recipe} ({experiment.name})" if earlier else experiment.recipe
+        name = experiment.recipe
+        if any(value != getattr(recipes[name], setting) for setting, value in training):
+            name += f" ({experiment.name})"
         earlier.append(training)
         models[name] = training.model.model_dump(exclude_none=True)
         if isinstance(training.model, Architecture):

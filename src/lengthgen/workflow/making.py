@@ -15,8 +15,9 @@ from lengthgen.workflow.contents import Contents
 
 
 def make_setup(contents: Contents) -> None:
-    key = contents.setup.key()
-    write_tables(contents.folder, describe(contents.study.experiments, contents.with_mazes))
+    key, study = contents.setup.key(), contents.study
+    tables = describe(study.experiments, study.scale.recipes, contents.with_mazes)
+    write_tables(contents.folder, tables)
     contents.setup.record(key, "pandas", "pandera")
 
 
