@@ -31,7 +31,7 @@ laptop:
       steps: 400
       batch: 24
       checkpoints: 1
-      most_seeds: 3 # a run takes up to half an hour
+      most_seeds: 3 # a run takes about half an hour
       test: {examples: 64, checkpoint_examples: 16}
     finetuning_mazes:
       like: finetuning
@@ -39,7 +39,7 @@ laptop:
       optimizer: {rate: 6e-4, warmup: 0.05, decay: 0.8}
       steps: 200
       batch: 16
-    finetuning_arithmetic: {like: finetuning_mazes, short: 3, long: 6, steps: 480}
+    finetuning_arithmetic: {like: finetuning_mazes, short: 3, long: 6, steps: 720}
     finetuning_strings: {like: finetuning_mazes, reach: 1.5, steps: 150}
 
 workstation:
