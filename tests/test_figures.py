@@ -57,6 +57,11 @@ def test_the_verdicts_heading_claims_no_more_seeds_than_every_experiment_has():
     assert _sizes(runs.query("experiment == '3a' or seed == 43")) == "14.3M parameters, 1-5 seeds"
 
 
+def test_the_verdicts_heading_gives_fine_tuned_models_their_own_size_and_seeds():
+    runs = load_tables(FOLDER.with_name("laptop"))["runs"].query("experiment in ('15a', '3a')")
+    assert _sizes(runs) == "132K parameters, 10 seeds\n134.5M fine-tuned, 3 seeds"
+
+
 def test_verdicts_are_shown_beside_no_scale_that_asks_only_other_questions():
     scales = {name: read_verdicts(FOLDER.parent / name) for name in ("laptop", "followup", "paper")}
     assert list(with_claims_in_common(scales)) == ["laptop", "paper"]

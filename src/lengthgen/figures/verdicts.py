@@ -77,8 +77,9 @@ def _scale(ax: Axes, name: str, tables: Tables, lines: dict[str, float]) -> None
     ax.set_xlabel("effect", x=0.31)
     ax.spines["left"].set_visible(False)
     ax.spines["bottom"].set_bounds(-1, 1)
-    ax.set_title(name, fontweight="bold", pad=11)
-    ax.annotate(_sizes(tables["runs"]), (0, 1), (0, 3), "axes fraction", "offset points", size=6)
+    ax.set_title(name, fontweight="bold", pad=15)
+    sizes = _sizes(tables["runs"])
+    ax.annotate(sizes, (0, 1), (0, 12), "axes fraction", "offset points", size=6, va="top")
 
 
 def _claim(ax: Axes, row: Any, seeds: pd.Series, line: float) -> None:
@@ -103,11 +104,13 @@ def _claim(ax: Axes, row: Any, seeds: pd.Series, line: float) -> None:
 
 
 def _sizes(runs: pd.DataFrame) -> str:
-    """The parameters are of the models trained from scratch, if there are any."""
-    scratch = runs[runs["model"].str.contains(" wide, ")]
-    parameters = (scratch if len(scratch) else runs)["parameters"]
-    sizes = dict.fromkeys(map(wording.rounded, parameters.agg(["min", "max"])))
-    return f"{'-'.join(sizes)} parameters, {wording.seed_counts(runs)}"
+    """A line for the models trained from scratch, and one for the fine-tuned ones."""
+    lines = []
+    for finetuned, group in runs.groupby(~runs["model"].str.contains(" wide, ")):
+        sizes = dict.fromkeys(map(wording.rounded, group["parameters"].agg(["min", "max"])))
+        models = "fine-tuned" if finetuned else "parameters"
+        lines.append(f"{'-'.join(sizes)} {models}, {wording.seed_counts(group)}")
+    return "\n".join(lines)
 
 
 def _explain(figure: Figure, scales: dict[str, Tables], evidence: bool) -> None:
